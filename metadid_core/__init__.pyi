@@ -12,6 +12,7 @@ from .model.distributions import gamma as gamma
 from .model.distributions import lkj as lkj
 from .model.distributions import lognormal as lognormal
 from .model.distributions import normal as normal
+from .model.distributions import ratio_prior as ratio_prior
 from .model.ratio_simulation import simulate_ratios as simulate_ratios
 from .model.simulation import as_individual_did as as_individual_did
 from .model.simulation import as_individual_pp as as_individual_pp

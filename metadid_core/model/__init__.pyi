@@ -67,6 +67,7 @@ from .regression import Regression as Regression
 from .regression import Term as Term
 from .regression import Value as Value
 from .regression import typical_follow_up as typical_follow_up
+from .scales import HALF_ADDED as HALF_ADDED
 from .scales import SCALES as SCALES
 from .scales import EventScale as EventScale
 from .settings import ASSUMPTION_CONTROLS as ASSUMPTION_CONTROLS

@@ -1,13 +1,19 @@
 """The prior families, as small immutable values. Log densities leave out their constants."""
 
+import math
 from collections.abc import Callable
+from statistics import NormalDist
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, Field
 
-from metadid_core.model.argument_errors import validated
+from metadid_core.model.argument_errors import validated, validated_call
 from metadid_core.model.arrays import Floats
+from metadid_core.studies import DataError
+
+#: The distance from a normal distribution's centre to either end of its central 95%, in SDs.
+Z_95 = NormalDist().inv_cdf(0.975)
 
 
 def _squarable(value: float) -> float:
@@ -141,6 +147,28 @@ def normal(mean: float = 0, sd: float = 1) -> Normal:
         A prior for `set_priors`.
     """
     return validated(Normal, {"mean": mean, "sd": sd})
+
+
+@validated_call
+def ratio_prior(lower: Positive, upper: Positive) -> Normal:
+    """A prior for an effect, a trend or an imbalance on a ratio scale, given as a range of ratios.
+
+    Parameters
+    ----------
+    lower, upper : float
+        The ratios between which the prior puts 95% of its probability, such as 0.5 and 2.
+
+    Returns
+    -------
+    Prior
+        The normal prior for the logarithm of the ratio, for `set_priors`.
+    """
+    if lower >= upper:
+        raise DataError.of(
+            "out_of_range", "The lower ratio must be below the upper one.", "Give 0.5, 2, say."
+        )
+    low, high = math.log(lower), math.log(upper)
+    return normal((low + high) / 2, (high - low) / (2 * Z_95))
 
 
 def cauchy(scale: float = 1) -> Cauchy:

@@ -36,6 +36,12 @@ if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
 
 
+HALF_ADDED = (
+    "Where nobody or everybody in a group had the event, 0.5 was added to that study's counts for its result at "
+    "face value and for ordinary meta-analysis, but not for the pooled model."
+)
+
+
 class Fault(NamedTuple):
     """Why a row, or a whole table, cannot be put on a scale. `mend` is what the user could do to the row."""
 
@@ -281,7 +287,7 @@ class RatioOfMeans(RatioScale):
         return not any(_baseline_fault(study) for study in studies if study.has_means)
 
     def methods(self, studies: Sequence[Comparison], settings: "Settings") -> Iterator[str]:
-        yield "Effects are ratios of means, and were pooled on the log scale (Hedges, Gurevitch and Curtis, 1999)."
+        yield "Effects are ratios of means, and were pooled on the log scale (Hedges et al., 1999)."
         if any(study.traits.has_change_scores and study.has_means for study in studies):
             yield "A change score was turned into a ratio with its group's baseline mean, which was taken as exact."
 
@@ -349,7 +355,7 @@ class EventScale(RatioScale):
                 "propagation (Minka, 2001), so that counts of zero needed no continuity correction."
             )
         if any(study.has_events and self.needs_half(study) for study in studies):
-            yield "Only where a study's own estimate is shown or pooled classically was 0.5 added to such counts."
+            yield HALF_ADDED
 
 
 class OddsRatio(EventScale):

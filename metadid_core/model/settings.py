@@ -448,6 +448,19 @@ class WordingSettings(BaseModel, frozen=True):
         title="Smallest effect that matters",
         description="An effect smaller than this is treated as too small to be important.",
     )
+    control_risk: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        title="Risk without treatment",
+        description="Turns a risk ratio or an odds ratio into an absolute effect. Unless set, the studies' median.",
+    )
+    control_rate: Real | None = Field(
+        default=None,
+        gt=0,
+        title="Rate without treatment",
+        description="Turns a rate ratio into an absolute effect. Unless set, the studies' median.",
+    )
     conclusion: Direction | None = Field(
         default=None,
         title="Direction of the conclusion",

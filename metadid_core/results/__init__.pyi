@@ -1,3 +1,4 @@
+from . import absolute_effects as absolute_effects
 from . import model_verdict as model_verdict
 from . import moderators as moderators
 from . import per_study as per_study

@@ -28,6 +28,7 @@ from metadid_core.model import (
     quantiles,
     start_apart,
 )
+from metadid_core.results.absolute_effects import AbsoluteEffect, absolute_effect
 from metadid_core.studies import (
     DESIGN_LABELS,
     DESIGNS,
@@ -50,6 +51,7 @@ from metadid_core.wording import (
     double_headline,
     effect_sentence,
     notes_of,
+    uninformative_sentences,
 )
 
 STUDY_VALUES = ("effect", "trend", "imbalance")
@@ -240,6 +242,13 @@ class Fit:
         return effect_sentence(self.estimate(), self.settings, self.mixed_directions, self.units)
 
     @cached_property
+    def absolute_effect(self) -> AbsoluteEffect | None:
+        """The pooled ratio applied to `control_risk` or `control_rate`, or None if there is none to apply it to."""
+        return (
+            None if self.mixed_directions else absolute_effect(self.analysis, self.estimate(), self.benefit)
+        )
+
+    @cached_property
     def second_result(self) -> "Fit | None":
         """The live fit with the opposite assumption about regression to the mean, if its conclusion differs.
 
@@ -317,6 +326,7 @@ class Fit:
             "study_effects": self.study_effects().to_dict("records"),
             "diagnostics": {"ok": True, **diagnostics},  # an engine raises rather than return a failed fit
             "notes": self.notes,
+            "absolute_effect": self.absolute_effect and self.absolute_effect.to_dict(),
             "second_result": (other := self.second_result)
             and {"regression_to_mean": other.settings.regression_to_mean, **asdict(other.estimate())},
         }
@@ -334,6 +344,8 @@ class Fit:
             *self.headline,
             f"This is based on {self.study_count} ({counts}).",
             f"The predicted effect in a new study is {self.units.full(self.estimate('treatment_effect_new'))}.",
+            *(self.absolute_effect.sentences(self.units) if self.absolute_effect else []),
+            *uninformative_sentences(self.analysis),
             *([_how_to_settle(other)] if (other := self.second_result) else []),
             *filter(None, [self.departures]),
         ]

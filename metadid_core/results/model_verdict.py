@@ -177,8 +177,7 @@ def adjusted_sentence(studies: Funnel) -> str:
     claimed = claim(studies.fit)  # rounded as it is among the alternatives
     return (
         "Adjusted for small-study effects, by extrapolating to a very large study, the pooled effect is "
-        f"{claimed.number(effect.value)} "
-        f"{claimed.units.suffix} ({claimed.units.level_name} {claimed.interval(effect)})."
+        f"{claimed.units.named(claimed.number(effect.value))} ({claimed.units.level_name} {claimed.interval(effect)})."
     )
 
 
@@ -193,8 +192,8 @@ def egger_sentence(studies: Funnel) -> str:
     return (
         "On the uncorrected results, the mixed-effects version of Egger's test for asymmetry gives "
         f"z = {rounded(test.z, 0.1)}, {p_value(test.p)}, and predicts {units.full(test.limit)} for a very large study."
-        + f" That test can mistake a difference between designs for an effect of study size{advice}."
-        * mixed
+        + f" That test can mistake a difference between designs for an effect of study size{advice}." * mixed
+        + " With counts of events it can also find asymmetry where there is none." * units.display.of_events
     )
 
 
@@ -288,7 +287,7 @@ def _bias_faults(fit: Fit) -> Iterator[str]:
             )
             yield (
                 f"The studies contradict the assumption of no {bias.name}{bias.where}. In the "
-                f"{count_of(len(bias.values))} that measured it, the {found} by {span} {fit.units.suffix}, "
+                f"{count_of(len(bias.values))} that measured it, the {found} by {fit.units.size(span)}, "
                 "which is more than random variation would explain."
             )
             yield _Advice(f"On the Assumptions screen, let the {bias.name} be shared across designs.")
@@ -311,7 +310,7 @@ def _overall_faults(fit: Fit) -> Iterator[str]:
             f"but the studies give {own.range(conflict.studies)} ({own.level_name}s)."
         )
     if not miss.lower <= 0 <= miss.upper:
-        off = f"{brief_beside(miss, 0, units)} ({units.name}, {units.level_name})"
+        off = f"{units.size(brief_beside(miss, 0, units), named=False)} ({units.name}, {units.level_name})"
         yield f"The model does not predict the studies well: on average, they differ from its predictions by {off}."
         if fit.settings.priors.chosen() and not conflicts:
             yield _Advice("Look again at your priors, which together may conflict with the data.")
@@ -327,7 +326,12 @@ def _design_faults(fit: Fit, designs: Sequence[DesignCheck]) -> Iterator[str]:
         return
     texts, units = design_residual_texts(fit, designs), fit.units
     named = apart[-1:] if len(designs) == 2 else apart  # with two designs, each row mirrors the other
-    lie = joined([f"{name.lower()} studies differ from the rest by {texts[name]}" for name in named])
+    lie = joined(
+        [
+            f"{name.lower()} studies differ from the rest by {units.size(texts[name], named=False)}"
+            for name in named
+        ]
+    )
     yield f"The designs disagree. {lie[0].upper()}{lie[1:]} ({units.name}, {units.level_name}s)."
     if units.level < 0.95:
         yield f"At this interval level, up to {1 - units.level:.0%} of designs differ through sampling error alone."

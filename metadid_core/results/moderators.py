@@ -116,13 +116,15 @@ def coefficient_sentences(fit: Fit) -> list[str]:
     for name in filter(regression.coefficients.__contains__, differences):
         falls = probability_below(fit.marginal(name), 0)
         sentences.append(
-            f"{differences[name]} by {fit.units.full(fit.estimate(name))}. The probability that the difference is "
+            f"{differences[name]} by {fit.units.full_change(fit.estimate(name))}. "
+            "The probability that the difference is "
             f"{'downward' if falls > 0.5 else 'upward'} is {chance(max(falls, 1 - falls))}."
         )
+    effect = fit.units.for_spread().name if fit.units.display.log_axis else "effect"
     for name, term in regression.multipliers.items():
         factor, plain = fit.estimate(name), fit.units.for_parameter(name)
         sentences.append(
-            f"Where {term.column} is {term.level}, the effect is {plain.center(factor)} times that for the "
+            f"Where {term.column} is {term.level}, the {effect} is {plain.center(factor)} times that for the "
             f"reference, {term.against} ({plain.level_name} {plain.range(factor)})."
         )
     return sentences
@@ -168,7 +170,7 @@ def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
     turned = f"; above {fit.units.null_name} is {ways(True)[1]}" if fit.mixed_directions else ""
 
     def size(name: str) -> str:
-        return fit.units.full(fit.estimate(name))
+        return fit.units.full_change(fit.estimate(name))
 
     sloped = model.trend.coefficients.keys() - {GAP}
     for name in model.random_effects.pools:

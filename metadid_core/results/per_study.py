@@ -13,6 +13,7 @@ from metadid_core.model import (
     GAP,
     THETA,
     Estimate,
+    EventScale,
     Floats,
     Model,
     Settings,
@@ -25,7 +26,7 @@ from metadid_core.model import (
 )
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import Fit
-from metadid_core.studies import DESIGNS, Comparison, Design
+from metadid_core.studies import DESIGNS, GROUPS, Comparison, Design, Group, Time
 
 # A change in a design's share of the weight is reported if it is at least this large.
 REWEIGHTED = 0.05
@@ -151,6 +152,29 @@ def count_participants(rows: Sequence[Comparison]) -> Participants:
     return Participants(round(sum(sizes)), all(sizes), *totals)
 
 
+def count_events(
+    rows: Sequence[Comparison], group: Group, time: Time, scale: EventScale
+) -> tuple[float, float] | None:
+    """Add up the events and the people or exposure of one cell. A control group that rows share counts once.
+
+    The second number is NaN if a row lacks it, or if some rows give exposure and others people. There is no
+    total if no row has the cell, if a row gives only a ratio, or if the same people have several counts.
+    """
+    if not all(row.has_events for row in rows):
+        return None
+    counts, kinds = defaultdict[int, set[tuple[float, float]]](set), set[tuple[bool, bool]]()
+    for row, people in zip(rows, grouping.group_rows(rows, Settings()).people.tolist(), strict=True):
+        if (group, time) in row.traits.cells:
+            arm = row.group(group)
+            counts[people[GROUPS.index(group)]].add((arm.cell(time).events, scale.total(arm, time)))
+            exposed = scale.uses_exposure and arm.cell(time).exposure > 0
+            kinds.add((exposed, exposed or arm.size(time) > 0))
+    if not counts or any(len(own) > 1 for own in counts.values()):
+        return None
+    events, total = np.sum([own.pop() for own in counts.values()], axis=0).tolist()
+    return events, total if len(kinds) == 1 and any(kinds.pop()) else np.nan
+
+
 def i_squared(model: Model, tau: float) -> float | None:
     """Return Higgins and Thompson's I² = τ² / (τ² + v), or None for a single study.
 
@@ -189,6 +213,7 @@ def percent(share: float) -> str:
 def heterogeneity_text(fit: Fit) -> str:
     """Return τ and I² with their intervals, as text. With covariates, both are the residual values."""
     text = f"SD between studies (tau) = {fit.units.for_spread().brief(fit.heterogeneity)}"
+    text += " on the log scale" * fit.units.display.log_axis
     if share := model_i_squared(fit):
         text += f"; I² = {percent(share.value)} ({percent(share.lower)} to {percent(share.upper)})"
     return text

@@ -149,5 +149,7 @@ def funnel(fit: Fit) -> Funnel:
 
 
 def _error_per_sd(row: Comparison, settings: Settings) -> float:
-    """Return a row's standard error per unit of outcome SD, or NaN if its sample sizes are unknown."""
-    return sum(design_effect(row, arm, settings) / arm.n for arm in correlations.arms_of(row)) ** 0.5
+    """Return a row's standard error per unit of outcome SD, or NaN if its sample sizes or exposures are unknown."""
+    arms, exposed = correlations.arms_of(row), settings.analysis_scale.uses_exposure
+    sizes = (arm.post.exposure if exposed and arm.post.exposure > 0 else arm.n for arm in arms)
+    return sum(design_effect(row, arm, settings) / size for arm, size in zip(arms, sizes, strict=True)) ** 0.5

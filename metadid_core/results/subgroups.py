@@ -64,10 +64,11 @@ class Difference:
     against: str
     effect: Estimate
     chance_lower: float
+    minus: str = "minus"  # or "divided by", for ratios
 
     @property
     def name(self) -> str:
-        return f"{self.of} minus {self.against}"
+        return f"{self.of} {self.minus} {self.against}"
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class Subgroups:
         """Return a table of each subgroup's size, effect, difference from the reference and corrections, as text."""
         units, reference = self.units, self.groups[0].name
         gaps = {d.of: units.brief(d.effect) for d in self.from_reference} | {reference: "Reference"}
-        headings = ["Subgroup", "Size", f"Effect ({units.level_name})", f"Difference from {reference}"]
+        headings = ["Subgroup", "Size", f"Effect ({units.level_name})", units.contrast_with(reference)]
         rows = []
         for g in self.groups:
             borrows = g.borrows[:1].upper() + g.borrows[1:] or "Nothing"
@@ -101,16 +102,16 @@ class Subgroups:
 
     def sentences(self) -> list[str]:
         """Return the whole subgroup analysis in sentences, for a report."""
-        about = f"{self.units.name}, with {self.units.level_name}"
+        about = f"{self.units.stated_in}, with {self.units.level_name}"
         each = [f"{self.units.brief(group.effect)} for {self.called(group.name)}" for group in self.groups]
-        estimates = f"By {self.column}, the effect is {joined(each, len(each))}, in {about}."
+        estimates = f"By {self.column}, the effect is {joined(each, len(each))}, {about}."
         return [estimates, *self.difference_sentences(), self.model_sentence(), *self.borrowing_sentences()]
 
     def difference_sentences(self) -> list[str]:
         """Return sentences that compare each subgroup with the reference."""
         lead = f"Subgroups are compared with {self.called(self.groups[0].name)}, the reference."
         return [lead] * (len(self.groups) > 1) + [
-            f"For {self.called(d.of)}, the effect differs from the reference by {self.units.full(d.effect)}. "
+            f"For {self.called(d.of)}, the effect differs from the reference by {self.units.full_change(d.effect)}. "
             f"The probability that treatment {self._does('lower' if d.chance_lower > 0.5 else 'higher')} there "
             f"than in the reference is {chance(max(d.chance_lower, 1 - d.chance_lower))}."
             for d in self.from_reference
@@ -233,7 +234,7 @@ def subgroup_effects(fit: Fit, column: str, cut: float | None = None) -> Subgrou
         if not np.allclose(list(gap.values()), 0):
             marginal = source.posterior.of_sum(source.model, gap)
             below = probability_below(marginal, 0)
-            differences.append(Difference(of, against, estimate(marginal, level), below))
+            differences.append(Difference(of, against, estimate(marginal, level), below, fit.units.minus))
     found = tuple(_subgroup(fit.model, name, groups[name], effects[name], own_trends) for name in names)
     singles, units = tuple(name for name in every if name not in groups), column_units(fit)
     spread = source.estimate("treatment_effect_sd")

@@ -1,7 +1,7 @@
 """How the numbers of each scale are shown: as they are, as percentages, or as ratios."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
@@ -21,7 +21,7 @@ RATIO_TICKS = {
     0.2: [
         step * 10.0**power for power in range(-2, 2) for step in (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9)
     ],
-    0.0: [step / 50 for step in range(1, 101)],
+    0.0: [step / 50 for step in (*range(1, 100), *range(100, 500, 5))],
 }
 
 
@@ -39,7 +39,12 @@ class Display:
     is_percent: bool = False
     is_standardised: bool = False
     log_axis: bool = False  # parameters are logarithms, and are shown as ratios
-    of_events: bool = False  # the studies count events, rather than measure means
+    frequency: str = ""  # "risk", "odds" or "rate", if the studies count events rather than measure means
+
+    @property
+    def of_events(self) -> bool:
+        """Whether the studies count events."""
+        return bool(self.frequency)
 
     @property
     def null(self) -> float:
@@ -62,6 +67,12 @@ class Display:
 
     position = spread
 
+    def round_stops(self, values: Sequence[float]) -> list[float]:
+        """A slider's evenly spaced values. On a log axis, each moves to the nearest ratio with two decimals."""
+        if not self.log_axis:
+            return list(values)
+        return sorted(math.log(ratio) for ratio in {round(self.effect(x), 2) for x in values} if ratio)
+
     def for_spread(self) -> "Display":
         return replace(self, name=f"log {self.name}", log_axis=False) if self.log_axis else self
 
@@ -75,7 +86,7 @@ DISPLAYS: dict[ScaleName, Display] = {
     "absolute": Display("outcome units", has_unit=True),
     "smd": Display("{}s", {"before": "baseline SD", "after": "SD"}, is_standardised=True),
     "ratio_of_means": Display("ratio of means", log_axis=True),
-    "odds_ratio": Display("odds ratio", log_axis=True, of_events=True),
-    "risk_ratio": Display("risk ratio", log_axis=True, of_events=True),
-    "rate_ratio": Display("rate ratio", log_axis=True, of_events=True),
+    "odds_ratio": Display("odds ratio", log_axis=True, frequency="odds"),
+    "risk_ratio": Display("risk ratio", log_axis=True, frequency="risk"),
+    "rate_ratio": Display("rate ratio", log_axis=True, frequency="rate"),
 }

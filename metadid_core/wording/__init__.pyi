@@ -13,6 +13,7 @@ from .notes import bias_sentences as bias_sentences
 from .notes import correlation_sentences as correlation_sentences
 from .notes import notes_of as notes_of
 from .notes import structure_sentences as structure_sentences
+from .notes import uninformative_sentences as uninformative_sentences
 from .two_results import double_headline as double_headline
 from .units import NEGLIGIBLE as NEGLIGIBLE
 from .units import Tested as Tested

@@ -9,6 +9,7 @@ from metadid_core.studies import Comparison, by_study, count_of, listed, numbers
 
 WEEKS = "Follow-up (weeks)"
 FEW_STUDIES = 5
+IMPOSSIBLE_FALL = "An impossible fall"
 #: The heading of each kind of data warning, and the codes of the warnings that it covers.
 _DATA_HEADINGS = {
     "Results that may be counted twice": "total_row repeated_results repeated_effect rescaled_copy same_baseline",
@@ -67,7 +68,7 @@ def caveats_of(model: Model, effect: Estimate, new_study: Estimate) -> dict[str,
         "Covariates that may be mistyped": [*_coded_covariates(model), *_spellings(model)],
         "SDs estimated from few studies": _borrowed_ratio(model),
         "Uncontrolled studies unlike any control group": filter(None, outside),
-        "An impossible fall": _impossible_fall(model, effect, new_study),
+        IMPOSSIBLE_FALL: _impossible_fall(model, effect, new_study),
         "Few studies": [few] * (len(by_study(model.studies)) < FEW_STUDIES),
     }
     return {heading: texts for heading, group in groups.items() if (texts := list(group))}
@@ -80,7 +81,8 @@ def _impossible_fall(model: Model, effect: Estimate, new_study: Estimate) -> Ite
         which = "The interval" if effect.lower < -1 else "The prediction interval for a new study"
         yield (
             f"{which} reaches past a fall of 100%, which is more than there is to lose. "
-            "These studies give too little information, or the outcome is not suited to percentages."
+            "These studies give too little information, or the outcome is not suited to percentages. "
+            "A ratio of means never falls that far."
         )
 
 

@@ -35,8 +35,8 @@ class Claim:
 
     def __str__(self) -> str:
         """Return a clause such as "treatment lowers pain by more than 5% of baseline"."""
-        size = f" by more than {self.units.size(self.units.exact(abs(self.boundary)))}"
-        outcome = self.outcome.strip() or "the outcome"
+        size = f" by more than {self.units.chosen_size(self.boundary, self.mixed_directions)}"
+        outcome = self.units.subject(self.outcome, self.mixed_directions)
         return f"treatment {self.verbs[self.direction]} {outcome}{size if self.boundary else ''}"
 
     def margin(self, effect: Estimate) -> float:
@@ -63,7 +63,7 @@ class Claim:
     def criterion(self) -> str:
         """The sentence that says when the conclusion counts as holding."""
         side = "above" if self.direction == "higher" else "below"
-        amount = f"{self.units.exact(self.boundary)} {self.units.suffix}"
+        amount = self.units.named(self.units.exact(self.boundary))
         boundary = amount if self.boundary else self.units.null_name
         return f"The conclusion holds if the whole {self.units.level_name} lies {side} {boundary}."
 

@@ -26,7 +26,7 @@ from metadid_core.model import (
     scale_conversion,
 )
 from metadid_core.studies import Comparison, listed
-from metadid_core.wording.units import Units, joined
+from metadid_core.wording.units import Units, joined, on_effect_scale
 
 _IDLE = " (not used here)"
 DOUBTS = {
@@ -65,9 +65,13 @@ def departures_of(model: Model, units: Units, left_out: Sequence[str], most_name
 def prior_in_words(prior: Prior, parameter: str, units: Units) -> str:
     """Describe a prior in the displayed units, such as percentages on the relative scale."""
     own = units.for_parameter(parameter)
-    text = prior.describe(own.for_spread().exact) + " on the log scale" * own.display.log_axis
+    text = prior.describe(own.for_spread().exact)
     if is_spread(parameter) and isinstance(prior, distributions.Normal):
-        return f"{text}, above zero" if prior.mean else f"half-{text}"
+        text = f"{text}, above zero" if prior.mean else f"half-{text}"
+    text += " on the log scale" * (units.display.log_axis and on_effect_scale(parameter))
+    if own.display.log_axis and type(prior) is distributions.Normal:
+        lower, upper = (own.number(prior.mean + side * distributions.Z_95 * prior.sd, 1) for side in (-1, 1))
+        text += f" (ratio {own.exact(prior.mean)}, 95% range {lower} to {upper})"
     return text
 
 

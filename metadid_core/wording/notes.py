@@ -22,7 +22,7 @@ from metadid_core.wording.units import Units
 UNRELIABLE = "No reliable result could be computed."
 PARALLEL_TRENDS = (
     "analysis assumes parallel trends: without treatment, "
-    "treated and control groups would have changed by the same amount."
+    "treated and control groups would have changed by the same {}."
 )
 
 
@@ -30,7 +30,11 @@ def bias_sentences(model: Model, units: Units) -> list[str]:
     """Return the sentences that state what is assumed about time trends and baseline imbalance."""
     parallel = list(_not_parallel(model, units))
     if any(study.traits.has_control_change for study in model.studies):
-        parallel.append(f"{'Apart from that, the' if parallel else 'The'} {PARALLEL_TRENDS}")
+        halving = (
+            f"ratio. If the control group's {units.display.frequency or 'mean'} halved, so would the other's"
+        )
+        assumed = PARALLEL_TRENDS.format(halving if units.display.log_axis else "amount")
+        parallel.append(f"{'Apart from that, the' if parallel else 'The'} {assumed}")
     trend = [*parallel, *control_mean_sentences(model), *_trend(model, units)]
     return [*trend, *_imbalance(model), *randomised_sentences(model)]
 
@@ -101,7 +105,8 @@ def _trend(model: Model, units: Units) -> Iterator[str]:
     if len(guessing) < len(lacking):
         yield (
             "Studies that did not measure their time trend are assumed to have one like that of the control groups: "
-            "without treatment, they would have changed by about as much."
+            "without treatment, they would have changed by about "
+            f"{'the same ratio' if units.display.log_axis else 'as much'}."
         )
     if columns := list(dict.fromkeys(term.column for term in model.trend.slopes.values())):
         yield f"The time trend is assumed to depend on {listed(columns)}."

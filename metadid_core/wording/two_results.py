@@ -3,7 +3,7 @@
 from metadid_core.model import Settings
 
 UNSETTLED = "There are two possible results, and the data cannot choose between them."
-_PARALLEL = "the treated groups would have changed like the control groups (parallel trends)"
+_PARALLEL = "the treated groups would have changed {} the control groups (parallel trends)"
 _PICKED = (
     "the treated groups were picked for high or low baseline values, and would have moved back towards the "
     "average anyway (regression to the mean)"
@@ -15,7 +15,10 @@ def double_headline(own: str, other: str, settings: Settings) -> list[str]:
 
     Neither result leads until the user has said how the groups were chosen.
     """
-    assumed, instead = (_PICKED, _PARALLEL) if settings.regression_to_mean else (_PARALLEL, _PICKED)
+    parallel = _PARALLEL.format(
+        "by the same ratio as" if settings.analysis_scale.display.log_axis else "like"
+    )
+    assumed, instead = (_PICKED, parallel) if settings.regression_to_mean else (parallel, _PICKED)
     second = f"Suppose instead that {instead}. {_then(other)}"
     if settings.regression_to_mean or settings.selection_ruled_out:
         return [own, f"This assumes that {assumed}.", f"{second} The data cannot choose between the two."]

@@ -12,6 +12,8 @@ from metadid_core.studies import DISPLAYS, Base, Display, ScaleName
 
 # A gap between two estimates is too small to explain if it is below this share of an interval's width.
 NEGLIGIBLE = 0.1
+# A ratio beyond this, or beyond its reciprocal, is printed only as being so.
+_LARGEST_RATIO = 1_000_000
 _OTHER_LABELS = {
     "treatment_effect_new": "Effect in a new study",
     "treatment_effect_total_sd": "Heterogeneity of effects, including that due to follow-up",
@@ -60,7 +62,42 @@ class Units:
     @property
     def suffix(self) -> str:
         """The unit as it follows a formatted number, which already has any per cent sign."""
-        return f"on the {self.name} scale" if DISPLAYS[self.scale].log_axis else self.name.removeprefix("% ")
+        if DISPLAYS[self.scale].log_axis:
+            return "on the log scale" if self.of_spread else f"({self.name})"
+        return self.name.removeprefix("% ")
+
+    @property
+    def stated_in(self) -> str:
+        """The unit as a phrase, such as "in hours" or "as an odds ratio"."""
+        return f"as {self._with_article}" if self.display.log_axis else f"in {self.name}"
+
+    @property
+    def _with_article(self) -> str:
+        return f"{'an' if self.name[0] in 'aeiou' else 'a'} {self.name}"
+
+    @property
+    def heterogeneity(self) -> str:
+        """The heading for the SD between studies."""
+        return f"Heterogeneity (SD{', log scale' * self.display.log_axis})"
+
+    @property
+    def minus(self) -> str:
+        """The words between two effects that are compared."""
+        return "divided by" if self.display.log_axis else "minus"
+
+    @property
+    def contrast(self) -> str:
+        """The heading of a comparison between two effects."""
+        return "Ratio" if self.display.log_axis else "Difference"
+
+    def contrast_with(self, reference: str) -> str:
+        """Return the heading of a comparison with a named reference."""
+        return f"{self.contrast} {'to' if self.display.log_axis else 'from'} {reference}"
+
+    def subject(self, outcome: str, mixed_directions: bool) -> str:
+        """Return what treatment changes, such as "pain" or "the odds of infection"."""
+        name, frequency = outcome.strip() or "the outcome", self.display.frequency
+        return f"the {frequency} of {name}" if frequency and not mixed_directions else name
 
     @property
     def yardstick(self) -> str:
@@ -70,7 +107,7 @@ class Units:
     @property
     def null_name(self) -> str:
         """The value that means no effect, as a word."""
-        return "one" if self.display.null else "zero"
+        return "1" if self.display.null else "zero"
 
     @property
     def level_name(self) -> str:
@@ -87,12 +124,18 @@ class Units:
 
     def number(self, value: float, precision: float | None = None) -> str:
         """Format a value to the second significant figure of `precision`, which defaults to the value itself."""
+        if self.display.log_axis and abs(value) > math.log(_LARGEST_RATIO):
+            return f"over {_LARGEST_RATIO:,}" if value > 0 else f"under {1 / _LARGEST_RATIO:f}"
         text = rounded(self.display.effect(value), self._rounding(value, abs(precision or value)))
         return text + "%" * self.display.is_percent
 
     def apart_from(self, value: float, boundary: float, precision: float) -> str:
         """Format a value, adding digits if it would otherwise look equal to `boundary`."""
-        while value != boundary and self.number(value, precision) == self.number(boundary, precision):
+        while (
+            value != boundary
+            and precision  # which runs out if both are ratios too large to print
+            and self.number(value, precision) == self.number(boundary, precision)
+        ):
             precision /= 10
         return self.number(value, precision)
 
@@ -103,9 +146,11 @@ class Units:
 
     def _rounding(self, value: float, precision: float) -> float:
         """Return the displayed size whose second significant figure is the last digit to print."""
-        rounding = self.display.spread(max(min(precision, self.coarsest), precision / 3))
-        # A small ratio keeps two significant figures, so that it is never printed as 0.
-        return min(rounding, self.display.effect(value)) if self.display.log_axis else rounding
+        if self.display.log_axis:
+            # Ratios have two decimals by custom. A small one keeps two significant figures, and a large one three.
+            ratio = self.display.effect(value)
+            return min(precision * max(ratio, 1), ratio, max(ratio / 10, 0.1))
+        return self.display.spread(max(min(precision, self.coarsest), precision / 3))
 
     def exact(self, value: float) -> str:
         """Format a value that the user chose: as typed, or to three significant figures if it has many digits."""
@@ -114,8 +159,12 @@ class Units:
         return f"{float(f'{shown:.{figures}g}'):,.12g}".replace("-", "−") + "%" * self.display.is_percent
 
     def amount(self, value: float, precision: float | None = None) -> str:
-        """Format a value with its unit, such as "33% of baseline" or "1.2 hours"."""
-        return f"{self.number(value, precision)} {self.suffix}"
+        """Format a value with its unit, such as "33% of baseline", "1.2 hours" or "a risk ratio of 0.72"."""
+        return self.named(self.number(value, precision))
+
+    def named(self, number: str) -> str:
+        """Add the unit to a formatted effect."""
+        return f"{self._with_article} of {number}" if self.display.log_axis else f"{number} {self.suffix}"
 
     def size(self, number: str, *, named: bool = True) -> str:
         """Describe a formatted number as the size of a change, such as "33% of baseline" or "a factor of 1.5"."""
@@ -123,14 +172,33 @@ class Units:
             return f"a factor of {number}"
         return f"{number} {self.suffix}" if named else number
 
+    def chosen_size(self, value: float, mixed_directions: bool, *, named: bool = True) -> str:
+        """Format the size of a change that the user chose, without its direction. A ratio of 0.8 gives "20%"."""
+        if self.display.log_axis and not mixed_directions:
+            return f"{float(f'{abs(100 * math.expm1(value)):.3g}'):,g}%"
+        return self.size(self.exact(abs(value)), named=named)
+
+    def estimated_size(self, value: float, mixed_directions: bool, precision: float | None) -> str:
+        """Format the size of an estimated change, without its direction. A ratio of 0.72 gives "28%"."""
+        if self.display.log_axis and not mixed_directions and abs(value) < math.log(_LARGEST_RATIO):
+            places = decimals(self._rounding(value, precision or abs(value)))
+            return f"{abs(100 * round(self.display.effect(value), places) - 100):,.{max(places - 2, 0)}f}%"
+        return self.size(self.number(abs(value), precision))
+
     def shift(self, value: float, mixed_directions: bool, *, named: bool = False) -> str:
-        """Format a value with its direction: "10% higher" or, if `named`, "10% of baseline higher"."""
-        size = self.size(self.exact(abs(value)), named=named)
-        return f"{size} {ways(mixed_directions)[value > 0]}" if value else size
+        """Format a value with its direction: "10% higher" or, if `named`, "10% of baseline higher".
+
+        Unless `named`, a ratio is written as it would be typed, as in "× 0.8 (lower)".
+        """
+        way = ways(mixed_directions)[value > 0]
+        if self.display.log_axis and not (named and value):
+            return f"× {self.exact(value)}" + f" ({way})" * bool(value)
+        return self.chosen_size(value, mixed_directions, named=named) + f" {way}" * bool(value)
 
     def difference(self, value: float, mixed_directions: bool) -> str:
         """Format an estimated difference with its direction, such as "0.97 SDs higher"."""
-        return f"{self.size(self.number(abs(value), self.precision))} {ways(mixed_directions)[value >= 0]}"
+        size = self.estimated_size(value, mixed_directions, self.precision)
+        return f"{size} {ways(mixed_directions)[value >= 0]}"
 
     def center(self, estimate: Estimate) -> str:
         """Format an estimate's median, rounded to suit the width of its interval."""
@@ -149,7 +217,11 @@ class Units:
 
     def full(self, estimate: Estimate) -> str:
         """Format an estimate with its unit, the interval's level and the interval."""
-        return f"{self.center(estimate)} {self.suffix} ({self.level_name} {self.range(estimate)})"
+        return f"{self.named(self.center(estimate))} ({self.level_name} {self.range(estimate)})"
+
+    def full_change(self, estimate: Estimate) -> str:
+        """Format an estimate that follows "changes by" or "differs by", with its unit and interval."""
+        return f"{self.size(self.center(estimate))} ({self.level_name} {self.range(estimate)})"
 
     def for_parameter(self, parameter: str) -> "Units":
         """Return the formatter for a parameter, which may be an effect, an SD or a number with no unit."""
@@ -207,14 +279,18 @@ def effect_sentence(effect: Estimate, settings: Settings, mixed_directions: bool
     width, falls = effect.upper - effect.lower, effect.value < 0
     boundary = units.tested.boundary if units.tested else 0.0
     up, down = ("improved", "worsened") if mixed_directions else ("raised", "lowered")
-    outcome = settings.outcome.strip() or "the outcome"
+    outcome = units.subject(settings.outcome, mixed_directions)
     unclear = effect.lower < 0 < effect.upper
     opening = "The result is unclear. The best estimate is that treatment" if unclear else "Treatment"
     subject = f"{opening} {down if falls else up} {outcome}"
     lower, upper = (units.apart_from(x, boundary, width).lstrip("−") for x in (effect.lower, effect.upper))
     if units.display.log_axis:
-        ratio = f"the {units.name} is {units.center(effect)}"
-        return f"{subject}: {ratio}; {units.level_name} {lower} to {upper}."
+        ratio = f"{units.name} {units.center(effect)}" + ", where above 1 is better" * mixed_directions
+        if unclear and not units.as_printed(effect.value, width):
+            subject = f"Treatment made no clear difference to {outcome}"
+        elif not mixed_directions:
+            subject += f" by {units.estimated_size(effect.value, mixed_directions, width)}"
+        return f"{subject} ({ratio}; {units.level_name} {lower} to {upper})."
     if unclear:
         less, more = ways(mixed_directions)
         span = f"{lower} {less} to {upper} {more}"

@@ -34,7 +34,8 @@ def shift_range() -> SliderRange:
     reach = 2 * settings.analysis_scale.prior_unit(analysis.studies) if analysis.studies else 1
     units = Units.of(settings)
     show = partial(units.shift, mixed_directions=check(analysis.data).mixed_directions)
-    return SliderRange(parameter_ranges.linear_steps(-reach, reach, 100), show, units.display)
+    stops = units.display.round_stops(parameter_ranges.linear_steps(-reach, reach, 100))
+    return SliderRange(stops, show, units.display)
 
 
 def shift_control() -> None:

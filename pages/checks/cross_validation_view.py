@@ -61,8 +61,10 @@ def borrowing_verdict(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> tuple[bo
     sentences = [
         f"{answer}." if covers else f"{answer}, {'and' if harms else 'but'} its intervals are too narrow.",
         "With a study's control group hidden, the estimate misses the study's real result by an average of "
-        f"{units.amount(corrected, size)} with the correction, and {units.amount(face, size)} without it.",
-        f"Without the correction, treatment seems to leave the outcome {units.amount(abs(bias), size)} "
+        f"{units.size(units.number(corrected, size))} with the correction, and "
+        f"{units.size(units.number(face, size))} without it.",
+        f"Without the correction, treatment seems to leave the outcome "
+        f"{units.estimated_size(bias, fit.mixed_directions, size)} "
         f"{ways(fit.mixed_directions)[bias > 0]} than the real results show, on average.",
         _coverage_sentence(fit, hidden),
         "With so few studies, this is weak evidence." * (count < FEW),

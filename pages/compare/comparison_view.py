@@ -16,7 +16,7 @@ from metadid_core.results import (
     per_study,
 )
 from metadid_core.studies import DESIGN_LABELS, Design, by_study
-from metadid_core.wording import NEGLIGIBLE, departures, joined, share, ways
+from metadid_core.wording import NEGLIGIBLE, departures, joined, share
 
 GAP_CAPTION = "Each bar shows how far the estimate moves as the corrections are ignored, one after another."
 AVERAGED = f"A study's rows are first averaged, as related results (correlation {ROW_CORRELATION})."
@@ -94,12 +94,18 @@ def _gap(comparison: MethodComparison) -> Iterator[str]:
         return
 
     size = units.size(units.number(abs(total), precision))
-    parts = [f"{units.number(part, precision)} from {_cause(fit, name)}" for name, part in gap.items()]
+    parts = [
+        f"{units.size(units.number(part, precision), named=False)} from {_cause(fit, name)}"
+        for name, part in gap.items()
+    ]
     if abs(total) >= NEGLIGIBLE * precision:
         start, *_, end = comparison.partial_estimates
         kind = "a larger effect than" if abs(end) > abs(start) else "a smaller effect than"
         kind = "the opposite effect to" if start * end < 0 else kind
-        yield f"The naive model finds {kind} the pooled one. The two estimates are {size} apart."
+        apart = f"The two estimates are {size} apart"
+        if units.display.log_axis:
+            apart = f"Its {units.name} is {units.number(total, precision)} times the pooled one"
+        yield f"The naive model finds {kind} the pooled one. {apart}."
         if len(gap) > 1:
             yield f"The difference is made up of {joined(parts)}."
         else:
@@ -139,7 +145,7 @@ def _bias_size(comparison: MethodComparison, bias: departures.Bias) -> str:
     """State a bias's average size, and the weight of the studies that did not measure it."""
     fit = comparison.pooled
     sizes = [
-        comparison.units.center(fit.estimate(mean))
+        comparison.units.size(comparison.units.center(fit.estimate(mean)), named=False)
         + (f" where {way[:-1]} is better" if (way := mean.partition("[")[2]) else "")
         for mean in bias.means
     ]
@@ -181,12 +187,11 @@ def _final_values(comparison: MethodComparison) -> Iterator[str]:
         # Each way has weights of its own, so the three numbers need not add up.
         apart = units.as_printed(final, precision) - units.as_printed(changes, precision)
         because = "largely " * (units.number(apart, precision) != units.number(start, precision)) + "because"
-        down, up = ways(comparison.pooled.mixed_directions)
         studies = "the one study" if found.count == 1 else f"the {found.count:,} studies"
         yield (
             f"In {studies} with baseline data for both groups, final values give {units.number(final, precision)} and "
             f"change scores give {units.number(changes, precision)}, {because} the treated groups began "
-            f"{units.size(units.number(abs(start), precision))} {down if start < 0 else up} than the control groups."
+            f"{units.difference(start, comparison.pooled.mixed_directions)} than the control groups."
         )
         if any(study.randomised and study.traits.has_all_cells for study in comparison.pooled.model.studies):
             yield "In randomised studies, both models treat a difference at baseline as random variation."
@@ -213,7 +218,8 @@ def gap_chart(comparison: MethodComparison) -> alt.LayerChart:
             "end": position(last),
             "colour": METHOD_COLOURS.get(label, style.GREY),
         }
-        rows.append({"label": label, "text": units.number(amount, comparison.precision), **bar})
+        times = "× " * (units.display.log_axis and label not in METHOD_COLOURS)
+        rows.append({"label": label, "text": times + units.number(amount, comparison.precision), **bar})
     # The interval sets the least range, so that a trivial gap looks trivial.
     domain = style.padded(map(position, (*points, pooled.lower, pooled.upper)))
     y = alt.Y("label:N", scale=alt.Scale(domain=[row["label"] for row in rows]), axis=_ROW_AXIS)

@@ -12,6 +12,7 @@ from metadid_core.model import Estimate
 from metadid_core.results import (
     ORDINARY,
     Fit,
+    absolute_effects,
     classical_meta_analysis,
     compare_methods,
     egger_test,
@@ -117,7 +118,7 @@ def subgroups(subject: ExportedOutcome) -> pd.DataFrame:
             }
             rows.append(row | _numbers("Median", group.effect, units))
             if group.name in differences:
-                rows[-1] |= _numbers("Difference", differences[group.name], units)
+                rows[-1] |= _numbers(units.contrast, differences[group.name], units)
     return pd.DataFrame(rows or {"Subgroup": []})
 
 
@@ -130,6 +131,12 @@ def statistics(subject: ExportedOutcome) -> pd.DataFrame:
 def _statistics(fit: Fit) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Yield the name, unit and numeric cells of each row of the Statistics table."""
     units, ordinary, sizes = fit.units, classical_meta_analysis(fit), funnel(fit)
+    if found := fit.absolute_effect:
+        per, headings = found.exposure or "people", _headings("Value", units)
+        yield "Events without treatment", f"per 1,000 {per}", {"Value": absolute_effects.PER * found.control}
+        yield "Absolute effect", f"per 1,000 {per}", dict(zip(headings, astuple(found.per_1000), strict=True))
+        needed = dict(zip(headings, found.to_dict()["number_needed"].values(), strict=True))
+        yield "Number needed to treat (negative for one event fewer)", per, needed
     yield ORDINARY, units.name, _numbers("Value", ordinary.effect, units)
     if (share := model_i_squared(fit)) and ordinary.i_squared is not None:
         spread = units.for_spread()
@@ -142,7 +149,7 @@ def _statistics(fit: Fit) -> Iterator[tuple[str, str, dict[str, Any]]]:
             if method != ORDINARY:
                 yield method, units.name, _numbers("Value", effect, units)
         for name, part in comparison.gap.items():
-            yield f"Naive minus pooled: {name}", units.name, {"Value": units.display.effect(part)}
+            yield f"Naive {units.minus} pooled: {name}", units.name, {"Value": units.display.effect(part)}
     if len(by_study(fit.model.studies)) <= MANY_STUDIES and not why_no_tipping(fit):
         with suppress(*UNDRAWABLE):
             if (point := tipping_point(fit).point) is not None:
@@ -155,7 +162,7 @@ def _statistics(fit: Fit) -> Iterator[tuple[str, str, dict[str, Any]]]:
 
 
 def draws(subject: ExportedOutcome) -> pd.DataFrame:
-    """Tabulate the posterior draws as `Fit.draws` gives them, so that a percentage is a fraction."""
+    """Tabulate the posterior draws as `Fit.draws` gives them: percentages as fractions, ratios as logarithms."""
     fit = subject.fit
     return pd.DataFrame({name: fit.draws(name) for name in fit.parameters})
 
@@ -173,6 +180,7 @@ def notes(subject: ExportedOutcome) -> pd.DataFrame:
         f"{fit.study_count}: {counts}",
         *fit.headline,
         f"Effect in a new study: {fit.units.full(fit.estimate('treatment_effect_new'))}",
+        *(fit.absolute_effect.sentences(fit.units) if fit.absolute_effect else []),
         *(f"Caution: {caution}" for caution in (*fit.doubts, *fit.caveats)),
         *(note for note in (*fit.notes, *fit.assumptions) if note not in (*fit.doubts, *fit.caveats)),
     ]
@@ -199,7 +207,10 @@ SHEETS = {
         "I², the comparison with other methods, and the tests of small-study effects.", statistics
     ),
     "Draws": Datasheet(
-        "Simulated values of each quantity, for a statistician. Here −0.33 means −33%.", draws, "Posterior"
+        "Simulated values of each quantity, for a statistician. Here −0.33 means −33%, and a ratio is given as "
+        "its logarithm.",
+        draws,
+        "Posterior",
     ),
     "Data": Datasheet("The table of studies, with any that are left out.", data),
     "Notes": Datasheet("The result in words, and each conversion, assumption and exclusion.", notes),

@@ -29,6 +29,7 @@ from metadid_core.wording import (
     quantity_label,
     rounded,
     structure_sentences,
+    uninformative_sentences,
 )
 from pages.export.figures import TIPPING_KEYS
 from pages.shared.fit_sentences import prior_text
@@ -39,11 +40,15 @@ _REFERENCES = {
     "programming language. Journal of Statistical Software. https://doi.org/10.18637/jss.v076.i01",
     "Hedges, 1981": "Hedges, L. V. (1981). Distribution theory for Glass's estimator of effect size and related "
     "estimators. Journal of Educational Statistics, 6(2), 107–128. https://doi.org/10.3102/10769986006002107",
+    "Hedges et al., 1999": "Hedges, L. V., Gurevitch, J., & Curtis, P. S. (1999). The meta-analysis of response "
+    "ratios in experimental ecology. Ecology, 80(4), 1150–1156.",
     "Higgins & Thompson, 2002": "Higgins, J. P. T., & Thompson, S. G. (2002). Quantifying heterogeneity in a "
     "meta-analysis. Statistics in Medicine, 21(11), 1539–1558. https://doi.org/10.1002/sim.1186",
     "Knapp & Hartung, 2003": "Knapp, G., & Hartung, J. (2003). Improved tests for a random effects meta-regression "
     "with a single covariate. Statistics in Medicine, 22(17), 2693–2710. https://doi.org/10.1002/sim.1482",
     "Lambert & Poore, n.d.": "Lambert, B., & Poore, J. (n.d.). metadid (Version 0.1.0) [R package].",
+    "Minka, 2001": "Minka, T. P. (2001). Expectation propagation for approximate Bayesian inference. Proceedings of "
+    "the 17th Conference on Uncertainty in Artificial Intelligence, 362–369.",
     "Peters et al., 2008": "Peters, J. L., Sutton, A. J., Jones, D. R., Abrams, K. R., & Rushton, L. (2008). "
     "Contour-enhanced meta-analysis funnel plots help distinguish publication bias from other causes of asymmetry. "
     "Journal of Clinical Epidemiology, 61(10), 991–996. https://doi.org/10.1016/j.jclinepi.2007.11.010",
@@ -94,7 +99,7 @@ def _all(names: list[str]) -> str:
 def _data(fit: Fit) -> Iterator[str]:
     """Yield sentences on the effect measure and on how the studies' data were used."""
     studies, scale = fit.model.studies, fit.settings.analysis_scale
-    if scale.has_unit or not all(study.reported for study in studies):
+    if scale.has_unit or scale.display.log_axis or not all(study.reported for study in studies):
         yield from scale.methods(studies, fit.settings)
     else:
         yield f"Effects are in {fit.units.name}, as reported."
@@ -105,6 +110,13 @@ def _data(fit: Fit) -> Iterator[str]:
     if fit.mixed_directions:
         yield "Outcomes ran in both directions, and effects are stated with higher as better."
     yield from correlation_sentences(fit.model)
+    yield from uninformative_sentences(fit.analysis)
+    if found := fit.absolute_effect:
+        yield (
+            f"For the absolute effect, we applied the pooled {fit.units.name} "
+            f"and the ends of its interval to one {'rate' if found.exposure else 'risk'} without treatment "
+            f"({found.source}), which was taken as known."
+        )
 
 
 def _model(fit: Fit) -> Iterator[str]:
@@ -116,9 +128,10 @@ def _model(fit: Fit) -> Iterator[str]:
         "probability of containing the true value, given the studies and the assumptions."
     )
     if not all(study.traits.is_post_only for study in model.studies):
+        cells = "counts of events" if fit.units.display.of_events else "means"
         yield (
-            "A controlled before-after study has four means: those of a treatment group and a control group, before "
-            "and after treatment. The model treats other designs as such studies with some of those means missing. "
+            f"A controlled before-after study has four {cells}: those of a treatment group and a control group, before "
+            f"and after treatment. The model treats other designs as such studies with some of those {cells.split()[0]} missing. "
             "The time trend is the change that would have happened without treatment, and baseline imbalance is a "
             "difference between the groups before treatment."
         )
@@ -127,7 +140,7 @@ def _model(fit: Fit) -> Iterator[str]:
     if not settings.match_r and grouping.shared_control_groups(model.studies):
         yield "Studies that share a control group were analysed as arms of one study, so that it counts once."
     for name, said in declared(Methods).items():
-        value = getattr(settings, name)
+        value = settings.in_use(name)
         if value in said.sentences and not disabled_reason(name, model.studies, settings):
             yield said.sentences[value]
     if settings.covariates:
@@ -151,8 +164,8 @@ def _priors(fit: Fit) -> Iterator[str]:
     for origin, own in (("The priors that we chose were", True), ("The default priors were", False)):
         if these := [described(name) for name in names if (prior_name(name) in chosen) == own]:
             yield f"{origin}: {'; '.join(these)}."
-    if not fit.settings.analysis_scale.divides_by_baseline:
-        yield f"Priors on effects, trends and imbalances are in {fit.units.for_spread().name}."
+    if not (fit.units.display.is_percent or fit.units.display.log_axis):
+        yield f"Priors on effects, trends and imbalances are in {fit.units.name}."
 
 
 def _computation(fit: Fit) -> Iterator[str]:
@@ -183,7 +196,7 @@ def _computation(fit: Fit) -> Iterator[str]:
         )
         yield f"It gave {draws:,} resampled draws, with a Pareto k of {rounded(diagnostics.pareto_k or 0, 0.1)}."
     ends = estimate(fit.marginal(), 0.95)
-    unrounded = replace(fit.units, coarsest=math.inf)
+    unrounded = replace(fit.units.for_spread(), coarsest=math.inf)
     error = unrounded.amount(fit.posterior.interval_error * (ends.upper - ends.lower))
     yield (
         f"The pooled effect had an effective sample size of {diagnostics.ess:,.0f}, and the ends of its 95% "
@@ -250,11 +263,12 @@ def _small_studies(fit: Fit) -> Iterator[str]:
         yield (
             f"We tested its asymmetry, at the {LEVEL:.0%} significance level, by random-effects meta-regression "
             "(Knapp & Hartung, 2003) that compared small and large studies of the same design. "
-            "We measured a study's size by the standard error expected for its design and number of participants "
+            "We measured a study's size by the standard error expected for its design and "
+            f"{'exposure' if fit.settings.analysis_scale.uses_exposure else 'number of participants'} "
             "(Pustejovsky & Rodgers, 2019). The adjusted estimate extrapolates to a very large study, "
             "with a standard error of zero (Stanley & Doucouliagos, 2014)."
         )
-        if any(math.isnan(row.treatment.n) for row in fit.model.studies):
+        if not all(row.treatment.n > 0 or row.treatment.post.exposure > 0 for row in fit.model.studies):
             yield "Where an effect was reported without its sample size, its own standard error was used."
     if model_verdict.egger_sentence(sizes):
         test = "the mixed-effects version of Egger's test"
@@ -264,7 +278,8 @@ def _small_studies(fit: Fit) -> Iterator[str]:
 def _heterogeneity(fit: Fit, columns: Sequence[str]) -> Iterator[str]:
     """Yield the definitions of heterogeneity, the prediction interval and I², and any subgroups by `columns`."""
     yield (
-        "Heterogeneity is given as the standard deviation (SD) of the true effects between studies, also called tau. "
+        "Heterogeneity is given as the standard deviation (SD) of the true effects between studies"
+        f"{' on the log scale' * fit.units.display.log_axis}, also called tau. "
         "The prediction interval is the range in which the true effect of a new, similar study would probably lie."
     )
     if len(by_study(fit.model.studies)) > 1:

@@ -22,7 +22,7 @@ from metadid_core.results.sensitivity.refits import SensitivityResult, claim
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.studies import DESIGN_LABELS, Comparison, by_study, check, count_of, find_warnings
-from metadid_core.wording import chance, departures, joined
+from metadid_core.wording import chance, departures, joined, uninformative_sentences
 from pages.checks import convergence
 from pages.checks.cross_validation_view import with_borrowing
 from pages.compare.comparison_view import gap_sentence, ordinary_sentence, pooled_model_definition
@@ -43,7 +43,8 @@ from pages.shared import fit_sentences
 
 MOST_COLUMNS = 7  # on a page
 CAPTION = (
-    "Summary of findings. Heterogeneity is the SD of true effects between studies, in the unit of the effect. "
+    "Summary of findings. Heterogeneity is the SD of true effects between studies, in the unit of the effect or, for a "
+    "ratio, on the log scale. "
     "“Conclusion” says whether the conclusion that was tested holds, and in how many of the sensitivity analyses."
 )
 # With more rows than these, the list of studies moves to the supplement, and then out of the report.
@@ -138,7 +139,10 @@ def findings_table(findings: Sequence[OutcomeFinding]) -> pd.DataFrame:
     """Build the report's summary of findings, with one row for each outcome."""
     levels = {finding.fit.units.level_name for finding in findings if finding.fit}
     interval = levels.pop() if len(levels) == 1 else ""
-    rows = [[f"{f.studies:,} ({f.people})", *_results(f, name_level=not interval)] for f in findings]
+    rows = [
+        [f"{f.studies:,}" + f" ({f.people})" * bool(f.people.count), *_results(f, name_level=not interval)]
+        for f in findings
+    ]
     headings = ["Studies (people)", f"Effect ({interval or 'interval'})", "Heterogeneity", "I²", "Conclusion"]
     table = pd.DataFrame(rows, columns=headings)
     table.insert(0, "Outcome", [f.name + (f" ({f.fit.units.name})" if f.fit else "") for f in findings])
@@ -152,6 +156,9 @@ def _results(finding: OutcomeFinding, name_level: bool) -> list[str]:
     units, share = fit.units, model_i_squared(fit)
     tau = units.for_spread().center(fit.heterogeneity)
     effect = units.brief(fit.estimate()) + f", {units.level_name}" * name_level
+    if found := fit.absolute_effect:
+        (change, changes), per = found.change_text(), f"per 1,000 {found.exposure or 'people'}"
+        effect += f". From {found.control_text} {per} without treatment: {change} ({changes})"
     return [effect, tau, per_study.percent(share.value) if share else "–", _conclusion(finding)]
 
 
@@ -209,6 +216,7 @@ class OutcomeResults:
             f"They give {rows:,} rows of data, one for each arm, measure and follow-up." * (rows > studies),
             _risk_sentence(fit),
             f"We left out {_left_out(fit)} ({gone.label})." if gone else "",
+            *uninformative_sentences(fit.analysis),
             "The supplement's notes list the numbers that were converted, and any data that were not used."
             * bool(fit.analysis.data.notes),
             "The studies are too many to list here, and are in the exported tables and forest plots."
@@ -236,12 +244,13 @@ class OutcomeResults:
             f"{units.range(fit.estimate('treatment_effect_new'))} ({units.name}).",
             f"See {_labels([*forest, parameters])}.",
         )
+        self.main.say(*(fit.absolute_effect.sentences(units) if fit.absolute_effect else []))
         self.main.say(*fit.caveats, fit_sentences.extra_trend_sentence(fit))
         self.main.say(departures.converted_sentence(self.subject.work.conversions, fit.settings))
         self.main.place()
         self.main.say(*moderators.coefficient_sentences(fit))
         for found in self.subject.subgroupings:
-            caption = f"Subgroups by {found.column}, in {found.units.name}."
+            caption = f"Subgroups by {found.column}, {found.units.stated_in}."
             self.main.say(_citing(found.sentences(), self.supplement.table(caption, found.table())))
         self.pictures("results")
 

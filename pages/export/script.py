@@ -76,7 +76,10 @@ def script(*subjects: ExportedOutcome) -> str:
 def _printing(subject: ExportedOutcome) -> Iterator[str]:
     """Yield the lines that print one outcome's results, in the order of the report."""
     fit, count = subject.fit, len(by_study(subject.fit.model.studies))
-    yield from ("print(fit)", "print(fit.summary().to_string(index=False))")
+    yield "print(fit)"
+    if fit.units.display.log_axis:
+        yield f'print("Unrounded effects below are logarithms of the {fit.units.name}, so 0 means no effect.")'
+    yield "print(fit.summary().to_string(index=False))"
     yield f'print("I²:", {model_i_squared.__name__}(fit))  # plain numbers are unrounded, and 0.33 means 33%'
     for found in subject.subgroupings:
         call = f"{subgroup_effects.__name__}(fit, {found.column!r}, cut={subject.work.forest.cut!r})"

@@ -205,7 +205,7 @@ def _cell(text: str, detail: str, kind: str = "", unit: str = "") -> str:
 def _conclusion(found: OutcomeFinding) -> str:
     if not (claim := found.claim):
         return _cell(UNSTATED, "state one on Sensitivity")
-    size = f" by over {threshold_text(claim.units, abs(claim.boundary))}" if claim.boundary else ""
+    size = f" by over {threshold_text(found.fit, claim.boundary)}" if claim.boundary and found.fit else ""
     detail = f"“Treatment {claim.verbs[claim.direction]} it{size}”"
     return _cell(verdict(found), detail, f"verdict {'holds' if claim.holds else 'fails'}")
 

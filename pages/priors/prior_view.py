@@ -4,7 +4,7 @@ import altair as alt
 
 from metadid_core.charts import Curve, Window, density_chart, style
 from metadid_core.engines import POOLED
-from metadid_core.model import GAP, THETA, Model, Prior, label, prior_name, priors, random_effects
+from metadid_core.model import GAP, THETA, Model, Prior, label, priors, random_effects
 from metadid_core.results import Fit, baseline_fit, prior_summaries
 from metadid_core.wording import Units, on_effect_scale, quantity_label
 from pages.shared.fit_sentences import prior_text
@@ -26,7 +26,7 @@ def prior_sentence(prior: Prior, parameter: str, units: Units) -> str:
     )
     # Each end is rounded by itself, since those of a skewed prior can differ a thousandfold.
     lower = units.number(allowed.lower)
-    upper = (units.number if prior_name(parameter) in priors.UNITLESS else units.amount)(allowed.upper)
+    upper = units.number(allowed.upper) + f" {units.suffix}" * on_effect_scale(parameter)
     wide = " The wider this range, the more the studies decide, even if its ends could never occur."
     return f"It gives a {100 * units.level:g}% probability to values from {lower} to {upper}.{wide}"
 

@@ -1,5 +1,6 @@
 """The Priors screen: sliders for each prior, beside a chart of the prior and the posterior."""
 
+import math
 from functools import partial
 
 import streamlit as st
@@ -30,6 +31,8 @@ from pages.shared.slider.widget import slider
 from pages.shared.text import plain
 
 FAMILIES = {"cauchy": "Half-Cauchy (long tail)", "normal": "Half-normal"}
+RATIO_RANGE = "95% range: the centre divided and multiplied by"
+_RANGE_FACTORS = [1.02, 1.05, *(step / 10 for step in range(11, 30)), *parameter_ranges.log_steps(3, 1000)]
 _PER_UNIT = "Per unit of the covariate. Once you move it, the same prior applies to every covariate."
 NOTES = {
     "beta_cov": _PER_UNIT,
@@ -48,14 +51,21 @@ def show_sliders(model: Model, name: str, scene: Scene | None) -> None:
     prior = model.priors[parameter]
     st.markdown(f"**{prior_label(name)}**")
     for dial in parameter_ranges.ranges_of(model, name, fine=True):
-        units = Units.of(model.settings).for_prior(parameter, dial.field)
+        units = Units.of(model.settings)
+        ratios, units = units.for_parameter(parameter), units.for_prior(parameter, dial.field)
+        title, stops, stretch = dial.label, units.display.round_stops(dial.values), 1.0
+        if units.display.log_axis:
+            title = f"{title} (ratio)"
+        elif ratios.display.log_axis:  # the SD of a log ratio is set through the 95% range of the ratio
+            title, units, stretch = RATIO_RANGE, ratios, distributions.Z_95
+            stops = list(map(math.log, _RANGE_FACTORS))
         slider(
-            dial.label,
-            SliderRange(dial.values, units.exact, units.display),
-            value=getattr(prior, dial.field),
+            title,
+            SliderRange(stops, units.exact, units.display),
+            value=stretch * getattr(prior, dial.field),
             key=f"prior:{name}:{dial.field}",
-            write=partial(_set_field, name, prior, dial.field),
-            frame_at=partial(_frame, scene, name, prior, dial.field) if scene else None,
+            write=partial(_set_field, name, prior, dial.field, stretch),
+            frame_at=partial(_frame, scene, name, prior, dial.field, stretch) if scene else None,
         )
     if name in NOTES:
         st.caption(NOTES[name])
@@ -73,17 +83,18 @@ def show_sliders(model: Model, name: str, scene: Scene | None) -> None:
         st.expander("Advanced").radio("Shape of the prior", FAMILIES, format_func=FAMILIES.get, **bound)
 
 
-def _set_field(name: str, shown: Prior, field: str, value: float) -> None:
-    """Set one field of the named prior to a slider's value."""
+def _set_field(name: str, shown: Prior, field: str, stretch: float, value: float) -> None:
+    """Set one field of the named prior to a slider's value, which is `stretch` times the field's."""
     # Another of its sliders may have moved since this one was drawn.
     prior = state.analysis().settings.priors.chosen().get(name, shown)
     fields = dict(prior if prior.family == shown.family else shown)
-    _set(name, validated(type(shown), fields | {field: value}))
+    _set(name, validated(type(shown), fields | {field: value / stretch}))
 
 
-def _frame(scene: Scene, name: str, shown: Prior, field: str, value: float) -> Frame:
+def _frame(scene: Scene, name: str, shown: Prior, field: str, stretch: float, value: float) -> Frame:
     """Return the view to show while a slider is held at this value."""
-    return scene.frame({"priors": scene.fit.settings.priors.chosen() | {name: dict(shown) | {field: value}}})
+    prior = dict(shown) | {field: value / stretch}
+    return scene.frame({"priors": scene.fit.settings.priors.chosen() | {name: prior}})
 
 
 def _set(name: str, prior: Prior) -> None:

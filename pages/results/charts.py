@@ -221,4 +221,5 @@ def subgroup_chart(found: Subgroups) -> alt.LayerChart:
 
 def difference_chart(found: Subgroups) -> alt.LayerChart:
     """Plot each difference between subgroups with its interval."""
-    return interval_chart({d.name: d.effect for d in found.differences}, found.units, quantity="Difference")
+    quantity = f"{found.units.contrast} between subgroups" if found.units.display.log_axis else "Difference"
+    return interval_chart({d.name: d.effect for d in found.differences}, found.units, quantity=quantity)

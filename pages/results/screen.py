@@ -7,12 +7,20 @@ import streamlit as st
 
 from metadid_core.charts import interval_chart, style
 from metadid_core.engines import NEW_STUDY, FitError
-from metadid_core.model import Value, extrapolation, scale_conversion
-from metadid_core.results import Fit, Subgroups, moderators, predictive, subgroup_effects, subgroups
+from metadid_core.model import Value, extrapolation, find_problems, label, scale_conversion
+from metadid_core.results import (
+    Fit,
+    Subgroups,
+    absolute_effects,
+    moderators,
+    predictive,
+    subgroup_effects,
+    subgroups,
+)
 from metadid_core.results.sensitivity.overview import naive_refit
 from metadid_core.results.sensitivity.refits import NotFitted
 from metadid_core.studies import DataError
-from metadid_core.wording import Units, caveats, chance, departures, joined
+from metadid_core.wording import Units, caveats, chance, departures, joined, uninformative_sentences
 from pages.data import sources
 from pages.data.fitting import require_fit
 from pages.learn import lesson_tabs
@@ -193,16 +201,73 @@ def show_answer(fit: Fit) -> None:
             f"{pooled} across the studies. The {glossary.link('prediction interval')} shows where the "
             "true effect of a new, similar study would probably lie."
         )
+    if fit.units.display.log_axis:
+        text += f" The {glossary.link(fit.units.name)} is 1 if treatment has no effect."
     colours = {"Pooled effect": style.POOLED_COLOUR, "Naive effect": style.NAIVE_COLOUR}
     drawing.chart(interval_chart(estimates, fit.units, colours), "answer")
     st.container(key="explanation").markdown(text)
+
+
+def offer_ratio_of_means(fit: Fit) -> None:
+    """Offer the ratio of means if a percentage's interval passes −100%, and these studies can be pooled so."""
+    if caveats.IMPOSSIBLE_FALL not in fit.warnings:
+        return
+    if not find_problems((other := state.work().with_measure("ratio_of_means")).analysis):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(
+                "An interval includes a fall of more than 100%, which is impossible. "
+                f"A {glossary.link('ratio of means')} avoids this.",
+                width="content",
+            )
+            switch = partial(state.change, other, "changing to the ratio of means")
+            st.button("Use the ratio of means", on_click=switch)
+
+
+def show_absolute_effect(fit: Fit) -> None:
+    """Show the absolute effect and the number needed to treat, at a risk or rate that the user can change."""
+    found, name = fit.absolute_effect, absolute_effects.control_setting(fit.settings)
+    exposure, per = absolute_effects.exposure_name(fit.analysis), absolute_effects.PER
+    typical, source = absolute_effects.typical_control(fit.analysis)
+
+    def write(count: float | None) -> None:
+        state.update(**{name: count and count / per})
+
+    st.markdown("#### How many events does that come to?", anchors=False)
+    left, right = panels.margin_and_body("absolute")
+    left.number_input(
+        plain(f"{label(name)}, per 1,000 {exposure or 'people'}"),
+        min_value=1e-6,
+        max_value=None if exposure else per - 1e-3,
+        step=float(f"{per * (typical or 0.1) / 10:.1g}"),
+        format="%g",
+        placeholder="Type your own",
+        help="Type the value for the people or places that you care about."
+        + (f" It starts at {source}, {per * typical:g}. Clear it to go back to that." if typical else ""),
+        value=None,
+        **state.bind(f"setting:{name}", found and float(f"{per * found.control:.12g}"), write),
+    )
+    if not found:
+        right.info(
+            "The studies do not show how common the event is without treatment, so type your own value."
+        )
+        return
+    (change, changes), (needed, span), level = found.change_text(), found.needed_text(), fit.units.level_name
+    with right:
+        with st.container(horizontal=True):
+            title = f"Events per 1,000 {exposure or 'people'}"
+            panels.card(title, change, f"{level} {changes}", glossary.define("absolute effect"))
+            span = "includes no effect" if found.includes_no_effect else span
+            panels.card(
+                found.needed_name, needed, f"{level} {span}", glossary.define("number needed to treat")
+            )
+        st.markdown(plain(" ".join(found.sentences(fit.units))))
 
 
 def show_notes(fit: Fit) -> None:
     """List the assumptions and notes in a closed panel, without the warnings that the headline already has."""
     meaning, extra_trend = fit_sentences.pooled_meaning(fit), fit_sentences.extra_trend_sentence(fit)
     notes = [meaning, *fit.assumptions, extra_trend, *fit.notes]
-    warnings = {*fit.caveats, *fit.doubts}
+    warnings = {*fit.caveats, *fit.doubts, *uninformative_sentences(fit.analysis)}
     if shown := [note for note in dict.fromkeys(notes) if note and note not in warnings]:
         with st.expander(f"Assumptions and notes ({len(shown)})", key="notes"):
             st.markdown("\n".join(f"- {plain(note)}" for note in shown))
@@ -225,7 +290,7 @@ def show_certainty(fit: Fit) -> None:
         new, level = fit.estimate(NEW_STUDY), units.level_name.replace("interval", "prediction interval")
         panels.card("Effect in a new study", units.range(new), level, glossary.define("prediction interval"))
         terms = glossary.define("heterogeneity")
-        panels.estimate_card("Heterogeneity (SD)", fit.heterogeneity, units.for_spread(), terms)
+        panels.estimate_card(units.heterogeneity, fit.heterogeneity, units.for_spread(), terms)
     left, right = panels.margin_and_body("posterior")
     with left:
         controls.interval_level()
@@ -280,6 +345,11 @@ if fit.second_result:
     selection.ask(fit, fit.second_result)
 show_answer(fit)
 with st.container():
+    offer_ratio_of_means(fit)
+    for sentence in uninformative_sentences(fit.analysis):
+        st.info(plain(sentence))
+    if fit.units.display.of_events and not fit.mixed_directions:
+        show_absolute_effect(fit)
     show_notes(fit)
 show_certainty(fit)
 show_tabs(fit)

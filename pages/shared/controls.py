@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.model import Settings, disabled_reason, label, options, parameter_ranges
+from metadid_core.model import SCALES, Settings, disabled_reason, label, options, parameter_ranges
 from metadid_core.results import Fit
 from metadid_core.studies import check
 from pages.shared import state
@@ -33,6 +33,11 @@ def setting(name: str, *, explain: bool = True) -> None:
         st.multiselect(label(name), columns, placeholder="None", **arguments, **bound(name, list(value)))
     else:
         words = options(name)
+        if name == "scale":  # means cannot be pooled on a scale of events, nor events on one of means
+            of_events = analysis.settings.analysis_scale.display.of_events
+            words = {
+                key: scale.label for key, scale in SCALES.items() if scale.display.of_events == of_events
+            }
         arguments |= bound(name, None if name in state.work().questions else value)
         st.radio(label(name), list(words), format_func=words.__getitem__, horizontal=True, **arguments)
     if explain:
@@ -86,7 +91,13 @@ def threshold(fit: Fit) -> None:
     effect = fit.estimate()
     # A power of two, so that the stops stay the same when Stan's draws replace the live ones.
     reach = 2.0 ** math.ceil(math.log2(1.1 * max(abs(effect.lower), abs(effect.upper))))
-    slider_range = SliderRange(parameter_ranges.linear_steps(0, reach), fit.units.exact, fit.units.display)
+    display = fit.units.display
+    # The setting is a size. A ratio is shown on the side of 1 that the conclusion is about.
+    side = -1 if display.log_axis and fit.claimed_direction == "lower" else 1
+    stops = display.round_stops([side * stop for stop in parameter_ranges.linear_steps(0, reach)])
+    slider_range = SliderRange(
+        sorted(map(abs, stops)), lambda size: fit.units.exact(side * size), display, unsigned=display.log_axis
+    )
     setting_slider("threshold", slider_range, explain=False)
 
 

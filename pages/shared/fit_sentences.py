@@ -20,7 +20,6 @@ from metadid_core.model import (
 from metadid_core.results import Fit, baseline_fit, compare_methods, per_study
 from metadid_core.studies import by_study, count_of
 from metadid_core.wording import (
-    Units,
     departures,
     joined,
     on_effect_scale,
@@ -57,14 +56,14 @@ def probability_of_benefit(fit: Fit, parameter: str = POOLED) -> BenefitProbabil
     rises = fit.benefit == "higher" if fit.benefit else fit.estimate().value > 0
     sign = 1.0 if rises else -1.0
     what = "benefit" if fit.benefit else "a rise" if rises else "a fall"
-    size = f" over {threshold_text(fit.units, threshold)}" if threshold else ""
+    size = f" over {threshold_text(fit, sign * threshold)}" if threshold else ""
     below = probability_below(fit.marginal(parameter), sign * threshold)
     return BenefitProbability(f"Probability of {what}{size}", 1 - below if rises else below, sign * threshold)
 
 
-def threshold_text(units: Units, threshold: float) -> str:
+def threshold_text(fit: Fit, boundary: float) -> str:
     """Return the smallest effect that matters with its unit, such as "3 points" or "10%"."""
-    return units.size(units.exact(threshold), named=not units.display.is_percent)
+    return fit.units.chosen_size(boundary, fit.mixed_directions, named=not fit.units.display.is_percent)
 
 
 def why_naive_differs(fit: Fit, naive: Estimate) -> str:
@@ -125,7 +124,7 @@ def trend_sentence(fit: Fit) -> str | None:
         shared = units.as_printed(trend.value, width := trend.upper - trend.lower)
         own = units.number(shared + apart, width)
         differs = f", and {own} in uncontrolled studies{given}" * (own != units.number(shared, width))
-        parts.append(f"{parameter_label(name)}: {units.amount(shared, width)}{differs}.")
+        parts.append(f"{parameter_label(name)}: {units.size(units.number(shared, width))}{differs}.")
     return " ".join(parts) or None
 
 

@@ -3,6 +3,8 @@
 from urllib.parse import urlencode
 
 TERMS = {
+    "absolute effect": "How many more or fewer events there are with treatment, for every 1,000 people or units of "
+    "exposure. The same ratio gives a larger absolute effect where the event is more common.",
     "arm": "One group of people in a study, such as those given one of its treatments.",
     "baseline": "The measurement taken before treatment starts.",
     "baseline imbalance": "A difference between the treatment group and the control group before treatment starts. "
@@ -17,13 +19,15 @@ TERMS = {
     "covariate": "A characteristic of the studies, such as dose or setting, that may explain why their results differ.",
     "credible interval": "The range in which the true value probably lies. Given the studies and the assumptions, "
     "there is a 95% probability that it lies in the 95% interval. It is read much like a confidence interval.",
+    "exposure": "How much opportunity there was for events, such as the number of patient-days or years of follow-up.",
     "face value": "A study's result as it stands, with no correction. For an uncontrolled study, that is the "
     "whole change from before to after treatment.",
     "forest plot": "A chart with a line for each study's effect and its interval, and a diamond for the pooled effect.",
     "funnel plot": "A chart of each study's effect against its precision. If it is lopsided, studies may be missing.",
     "half-Cauchy": "A prior for an SD. It favours small values but allows large ones. The number is its median.",
     "heterogeneity": "How much the true effect differs from study to study, beyond sampling error. It is given as "
-    "a standard deviation (often called tau), in the same unit as the effect.",
+    "a standard deviation (often called tau), in the same unit as the effect. For a ratio it is on the log scale, "
+    "where 0.1 means that studies' ratios typically differ from the average by about 10%.",
     "I²": "The percentage of the variation between the studies' results that is due to heterogeneity rather "
     "than to sampling error.",
     "mean difference": "The effect in the outcome's own unit, such as kilograms (MD). Every study must use that unit.",
@@ -31,8 +35,14 @@ TERMS = {
     "model's estimate": "One study's corrected effect, pulled towards similar studies, the more so if it is imprecise.",
     "naive effect": "The average effect with every study taken at face value, usually close to that of ordinary "
     "meta-analysis. It credits treatment with any time trend or baseline imbalance that a study did not measure.",
+    "number needed to treat": "How many people must be treated for one fewer of them to have a bad event, or one more "
+    "a good one. If treatment does harm, it is called the number needed to harm. For rates it is in exposure.",
+    "odds ratio": "The odds of the event with treatment, divided by the odds without it. The odds are the number who "
+    "have the event divided by the number who do not. It is further from 1 than the risk ratio, "
+    "unless the event is rare.",
     "parallel trends": "The assumption that, without treatment, the treated group would have changed just as the "
-    "control group did. Randomisation makes it true on average. In other studies, the data cannot confirm it.",
+    "control group did: by the same amount or, if effects are ratios, by the same ratio. "
+    "Randomisation makes it true on average. In other studies, the data cannot confirm it.",
     "percentage change": "The effect as a percentage of the baseline mean. It is written “% of baseline”: a fall from "
     "60 to 54 is −10%. It suits outcomes where 0 means none, such as weight or a symptom score that starts at 0.",
     "pooled effect": "The average effect of treatment across the studies, after correcting those that did not "
@@ -44,10 +54,16 @@ TERMS = {
     "wider than the pooled effect's interval, because it includes heterogeneity.",
     "prior": "What is assumed about a quantity before seeing the studies. A wide prior lets the studies decide.",
     "random effects": "The assumption that the true effect differs from study to study, around an average.",
+    "rate ratio": "The number of events for each unit of exposure with treatment, divided by that without it. "
+    "A rate ratio of 0.8 means 20% fewer events.",
+    "ratio of means": "The mean with treatment, divided by the mean without it. A ratio of 0.8 means 20% lower. "
+    "It suits amounts that are always above 0.",
     "regression to the mean": "People or places that are picked for an unusually high or low value tend to be closer "
     "to the average when they are measured again, even without treatment. It is easily mistaken for an effect.",
     "REML": "Restricted maximum likelihood, the usual way to estimate heterogeneity in ordinary meta-analysis.",
     "risk of bias": "Your judgement of how likely it is that flaws in a study have distorted its result.",
+    "risk ratio": "The share of people who have the event with treatment, divided by the share without it. "
+    "A risk ratio of 0.8 means that the risk is 20% lower. Also called relative risk.",
     "row": "One result of a study. A study has several rows if it has several treatments, measures or follow-ups.",
     "sampling error": "The error that comes from measuring a limited number of people. It is larger in small studies.",
     "sensitivity analysis": "Repeating the analysis with other assumptions or studies, to see whether the "

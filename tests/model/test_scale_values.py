@@ -72,11 +72,11 @@ def test_a_log_display_shows_effects_as_ratios_and_spreads_as_they_are(ratios):
     assert ratios.brief(halved) == "0.50 (0.40 to 0.62)"
     assert ratios.number(math.log(0.0012)) == "0.0012"
     assert ratios.for_parameter("treatment_effect_sd").exact(0.25) == "0.25"
-    assert ratios.shift(math.log(0.8), mixed_directions=False) == "a factor of 1.25 lower"
-    assert "the risk ratio is 0.50; 95% interval 0.40 to 0.62" in effect_sentence(
+    assert ratios.shift(math.log(0.8), mixed_directions=False) == "× 0.8 (lower)"
+    assert "by 50% (risk ratio 0.50; 95% interval 0.40 to 0.62" in effect_sentence(
         halved, Settings(scale="smd"), False, ratios
     )
-    assert list(ratio_ticks(math.log(0.15), math.log(3)).values()) == ["0.2", "0.5", "1", "2"]
+    assert list(ratio_ticks(math.log(0.15), math.log(3), 240).values()) == ["0.2", "0.5", "1", "2"]
 
 
 def test_a_slider_on_a_log_display_reads_ratios(ratios):

@@ -247,7 +247,9 @@ class Influence(SensitivityResult):
     def table(self) -> pd.DataFrame:
         """Return a table of every omission, with its changes as numbers so that they can be sorted."""
         changes = [_measures(refit.result) - _measures(self.main.result) for refit in self.refits]
-        return super().table().join(pd.DataFrame(changes, columns=MOVES).map(self.fit.units.display.spread))
+        display = self.fit.units.display
+        headings = [move + " (log scale)" * display.log_axis for move in MOVES]
+        return super().table().join(pd.DataFrame(changes, columns=headings).map(display.spread))
 
 
 def leave_one_out(fit: Fit, progress: Progress | None = None) -> Influence:

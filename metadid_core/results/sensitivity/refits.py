@@ -162,7 +162,7 @@ def refit_table(
         status = NOT_COUNTED if refit in contrasts else refit.status(claimed)
         return [claimed.number(effect.value), claimed.interval(effect), spread, status]
 
-    columns = [heading, fit.units.axis(), fit.units.level_name, "Heterogeneity (SD)", "Conclusion"]
+    columns = [heading, fit.units.axis(), fit.units.level_name, fit.units.heterogeneity, "Conclusion"]
     return pd.DataFrame(([refit.label, *cells(refit)] for refit in refits), columns=columns)
 
 

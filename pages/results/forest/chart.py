@@ -152,7 +152,7 @@ class _Painter:
         self.left, self.right = self.layout.plot
         log_axis, domain = self.forest.units.display.log_axis, self.forest.domain
         room = self.right - self.left
-        self.ticks = geometry.ratio_ticks(*domain) if log_axis else geometry.ticks(*domain, room)
+        self.ticks = (geometry.ratio_ticks if log_axis else geometry.ticks)(*domain, room)
 
     def paint(self) -> alt.LayerChart:
         """Draw the whole page and return the chart."""

@@ -10,12 +10,12 @@ import numpy as np
 
 from metadid_core.charts import style
 from metadid_core.engines import NEW_STUDY, FitError
-from metadid_core.model import Analysis, Estimate, regression
-from metadid_core.results import Fit, per_study, risk_of_bias, study_results, subgroups
+from metadid_core.model import HALF_ADDED, Analysis, Estimate, EventScale, regression
+from metadid_core.results import Fit, absolute_effects, per_study, risk_of_bias, study_results, subgroups
 from metadid_core.results.sensitivity.subsets import columns as sortable_columns
 from metadid_core.review import DESIGN, ForestChoices
 from metadid_core.studies import TIME_LABELS, Cell, Comparison, DataError, Design, Group, Time, check, columns
-from metadid_core.wording import Units, decimals, departures, joined, rounded
+from metadid_core.wording import Units, decimals, departures, joined, rounded, uninformative_sentences
 from pages.shared.fit_sentences import pooled_meaning
 
 ARMS: tuple[Group, ...] = ("treatment", "control")
@@ -26,6 +26,7 @@ _BORROWS = {
     False: "† Some studies in this subgroup are corrected with what other studies measured.",
     True: "‡ These studies have no control group or no baseline, so other subgroups supply their correction.",
 }
+EQUAL = "Counts are events, over exposures that are taken to be equal."
 _Sorter = Callable[[Sequence[per_study.StudyResult]], list[list[per_study.StudyResult]]]
 
 
@@ -47,9 +48,12 @@ def text_columns(analysis: Analysis, choices: ForestChoices, units: Units) -> It
     """Yield the columns that the user chose, except for the corrected effect and the weight."""
     yield from (_own_column(analysis, name) for name in choices.own_columns)
     places = _places(analysis.studies) if "means" in choices.shown else 0
+    scale = analysis.settings.analysis_scale
     for arm in ARMS:
         over = arm.capitalize()
-        if "n" in choices.shown:
+        if "n" in choices.shown and isinstance(scale, EventScale):
+            yield from (_events_column(analysis, scale, arm, time) for time in ("pre", "post"))
+        elif "n" in choices.shown:
             yield ForestColumn(("n",), partial(_row_size, arm), partial(_total_size, arm), over)
         for time in columns.TIMES if "means" in choices.shown else ():
             title = (f"{TIME_LABELS[time].capitalize()} (SD)",)
@@ -75,6 +79,18 @@ WEIGHT = ForestColumn(
     lambda results, _: _weight_text(sum(result.weight for result in results)),
     side="after",
 )
+
+
+def _events_column(analysis: Analysis, scale: EventScale, arm: Group, time: Time) -> ForestColumn:
+    """Return the column of one cell's events, each over its number of people or its exposure."""
+
+    def text(results: Sequence[per_study.StudyResult]) -> str:
+        counts = per_study.count_events([result.study for result in results], arm, time, scale) or ()
+        return "/".join(f"{round(count, 2):,.12g}" for count in counts if count >= 0)
+
+    timed = any(row.traits.has_baseline for row in analysis.studies)
+    title = TIME_LABELS[time].capitalize() if timed else "Events"
+    return ForestColumn((title,), lambda result: text([result]), lambda rows, _: text(rows), arm.capitalize())
 
 
 def _own_column(analysis: Analysis, name: str) -> ForestColumn:
@@ -128,7 +144,7 @@ def _mean_and_sd(arm: Group, time: Time, places: int, result: per_study.StudyRes
 
 def _observed(row: Comparison) -> dict[tuple[Group, Time], Cell]:
     """Return the mean and SD of each group at each time that a row reports."""
-    seen = () if row.reported else row.traits.cells
+    seen = row.traits.cells if row.has_means else ()
     return {(arm, time): getattr(getattr(row, arm), time) for arm, time in seen}
 
 
@@ -254,7 +270,7 @@ class _Writer:
         for difference in found.from_reference:
             if difference.of == name:
                 text = estimate_text(difference.effect, self.units)
-                yield Line("difference", f"Difference from {difference.against}", {self.estimates: text})
+                yield Line("difference", self.units.contrast_with(difference.against), {self.estimates: text})
 
     def studies(self, results: Sequence[per_study.StudyResult]) -> Iterator[Line]:
         """Yield the lines of these studies, in the chosen order."""
@@ -328,6 +344,20 @@ def _domain(fit: Fit, choices: ForestChoices, lines: Sequence[Line]) -> tuple[fl
     return low, high
 
 
+def _event_notes(fit: Fit) -> Iterator[str]:
+    """Yield the footnotes on counts of events: what they are out of, and how zeros were handled."""
+    scale, counted = fit.settings.analysis_scale, [row for row in fit.model.studies if row.has_events]
+    if counted and isinstance(scale, EventScale):
+        total = absolute_effects.exposure_name(fit.analysis) or "people"
+        yield (
+            f"Counts are events/{total}."
+            if any(row.treatment.at_risk("post") != 1 for row in counted)
+            else EQUAL
+        )
+        yield from [HALF_ADDED] * any(map(scale.needs_half, counted))
+    yield from uninformative_sentences(fit.analysis)
+
+
 def _notes(fit: Fit, found: subgroups.Subgroups | None) -> Iterator[str]:
     """Yield the footnotes on the model, heterogeneity and subgroups."""
     settings, corrected = fit.settings, departures.corrections(fit.model)
@@ -343,6 +373,7 @@ def _notes(fit: Fit, found: subgroups.Subgroups | None) -> Iterator[str]:
     yield f"Model: {', '.join(filter(None, model))}. {pooled_meaning(fit) or ''}".strip()
     after = ", after correction" * bool(corrected)
     yield f"{'Residual heterogeneity' if covariates else 'Heterogeneity'}: {per_study.heterogeneity_text(fit)}{after}."
+    yield from _event_notes(fit)
     if found:
         yield (
             f"Studies are grouped by {found.column}. {found.model_sentence()} "

@@ -137,10 +137,22 @@ def title_lines(column: ForestColumn) -> list[str]:
     return [part for line in column.title for part in wrapped(line, MOST_TEXT, SIZE, bold=True)]
 
 
-def ratio_ticks(low: float, high: float) -> dict[float, str]:
-    """Return the positions and labels of round ratios between two logarithms."""
+def ratio_ticks(low: float, high: float, room: float) -> dict[float, str]:
+    """Return the positions and labels of round ratios between two logarithms, for an axis of `room` pixels.
+
+    Working outwards from 1, a ratio is left out if its label would touch another's.
+    """
     ratios = next(ratios for least, ratios in RATIO_TICKS.items() if high - low >= least)
-    return {math.log(ratio): f"{ratio:g}" for ratio in ratios if low <= math.log(ratio) <= high}
+    found: dict[float, str] = {}
+    for place in sorted(map(math.log, ratios), key=abs):
+        label = f"{math.exp(place):,.6g}"
+        gaps = (
+            room * abs(place - other) / (high - low) - (width(label, SIZE) + width(text, SIZE)) / 2
+            for other, text in found.items()
+        )
+        if low <= place <= high and min(gaps, default=room) > 6:
+            found[place] = label
+    return dict(sorted(found.items()))
 
 
 def ticks(low: float, high: float, room: float) -> dict[float, str]:

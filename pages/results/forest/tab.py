@@ -28,6 +28,9 @@ SHOWN: dict[Shown, str] = {
     "weight": "Weight",
     "risk": "Risk of bias",
 }
+SHOWN_FOR_EVENTS = {
+    name: "Events" if name == "n" else text for name, text in SHOWN.items() if name != "means"
+}
 ORDERS: dict[Order, str] = {
     "table": "As in the table",
     "name": "Name",
@@ -60,8 +63,10 @@ def show(fit: Fit) -> None:
 
 
 def without_threshold(fit: Fit) -> Fit:
-    """Return the fit with no smallest effect that matters, so that changing it reuses cached plots."""
-    return replace(fit, analysis=fit.analysis.with_settings(threshold=0))
+    """Return the fit without its threshold and its chosen risk, so that changing those reuses cached plots."""
+    return replace(
+        fit, analysis=fit.analysis.with_settings(threshold=0, control_risk=None, control_rate=None)
+    )
 
 
 def choose_groups(fit: Fit) -> None:
@@ -86,8 +91,9 @@ def _options(fit: Fit, page: ForestPage) -> None:
     """Show the controls for the plot's columns, groups, order, axis and risk of bias."""
     choices, own = state.work().forest, [DESIGN, *check(fit.analysis.data).extra_columns]
     with _row():
-        bound = _bound("shown", list(choices.shown), tuple)
-        st.pills("Columns", SHOWN, selection_mode="multi", format_func=SHOWN.__getitem__, wrap=True, **bound)
+        names = SHOWN_FOR_EVENTS if fit.units.display.of_events else SHOWN
+        bound = _bound("shown", [name for name in choices.shown if name in names], tuple)
+        st.pills("Columns", names, selection_mode="multi", format_func=names.__getitem__, wrap=True, **bound)
         bound = _bound("own_columns", [name for name in choices.own_columns if name in own], tuple)
         st.multiselect("Your own columns", own, placeholder="None", width=320, **bound)
     with _row():

@@ -68,6 +68,27 @@ _ALL = (
         Settings(benefit="lower"),
     ),
     Example(
+        "infections",
+        "Hospital infections that were already falling",
+        "Rates of infection in 20 hospitals that began a prevention programme. Rates fall by 25% without it, and "
+        "the programme lowers them by 20% more. Half of the studies are uncontrolled, so ordinary pooling "
+        "overstates the benefit.",
+        "Simulated.",
+        True,
+        Settings(scale="rate_ratio", benefit="lower", outcome="infection", unit="patient-days"),
+    ),
+    Example(
+        "bcg",
+        "BCG vaccine against tuberculosis (Colditz 1994)",
+        "Thirteen trials that count cases in a vaccinated group and a control group, so effects are risk ratios. "
+        "All are marked as randomised here, although six allocated people alternately or systematically. "
+        "Use it to learn the method, not to choose a vaccine.",
+        "Colditz et al. (1994), JAMA 271:698–702, as dat.bcg in the R package metadat. "
+        "Not checked against the primary papers.",
+        False,
+        Settings(scale="risk_ratio", benefit="lower", outcome="tuberculosis"),
+    ),
+    Example(
         "ptsd",
         "Digital treatments for post-traumatic stress in young people (Schulte 2024)",
         "A real review with mixed designs: three controlled studies and two without control data. It is small, "

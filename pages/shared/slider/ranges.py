@@ -21,7 +21,7 @@ class SliderRange:
     """A slider's stops, how its values are shown, and which values may be typed.
 
     A value is typed as it is shown, and then converted to the stored scale. `closed` refuses values beyond the
-    ends, and `only` refuses any value that is not a stop.
+    ends, and `only` refuses any value that is not a stop. `unsigned` takes a ratio and its reciprocal as one size.
     """
 
     stops: Sequence[float]
@@ -29,6 +29,7 @@ class SliderRange:
     display: Display = DISPLAYS["absolute"]
     closed: bool = False
     only: bool = False
+    unsigned: bool = False
 
     def through(self, value: float) -> dict[float, str]:
         """Return the label of each stop in ascending order, with `value` added as a stop."""
@@ -57,7 +58,7 @@ class SliderRange:
             number = number.as_decimal
         if number is None or not math.isfinite(value := self.display.inverse(number)):
             raise self._not_a_number()
-        return float(f"{value:.12g}") + 0.0
+        return float(f"{abs(value) if self.unsigned else value:.12g}") + 0.0
 
     def _allowed(self, value: float) -> float:
         """Return the value, as an int on a slider of whole numbers. Raises `Mistyped` if it is out of range."""
@@ -74,4 +75,4 @@ class SliderRange:
 
     def _not_a_number(self) -> Mistyped:
         example = self.display.effect(self.stops[2 * len(self.stops) // 3])
-        return Mistyped(f"Type a number, such as {example:g}.")
+        return Mistyped(f"Type a {'ratio' if self.display.log_axis else 'number'}, such as {example:g}.")
