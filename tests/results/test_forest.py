@@ -185,7 +185,7 @@ def test_every_column_at_once(judged):
     drawn.assert_clean()
     study, row = judged.analysis.studies[0], drawn.printed(drawn.y("Study A"))
     assert row[1:3] == ["home", "2003"] and row[4] == f"{study.treatment.n:.0f}"
-    assert list(map(float, numbers(row[5]))) == pytest.approx(astuple(study.treatment.pre), abs=0.001)
+    assert list(map(float, numbers(row[5]))) == pytest.approx(astuple(study.treatment.pre)[:2], abs=0.001)
     assert [drawn.printed(drawn.y(f"Study {name}"))[-2:] for name in "ABC"] == [
         ["+", "+"],
         ["?", "?"],

@@ -193,11 +193,13 @@ class Tipping(SensitivityResult):
             return "Too few studies measure a time trend to say how unusual that would be."
         count, most = int((seen >= size).sum()), float(seen.max())
         which = "control groups" if studies == len(seen) else f"control changes, from {studies:,} studies,"
+        # The sentence before gives a ratio as a percentage, which is not easily compared with a factor.
+        needed = f", against {units.number(size, most)} at the tipping point" * units.display.log_axis
         lead = f"A difference this large is plausible: {count:,}" if count else "None"
         return (
             f"{lead} of the {len(seen):,} {which} {'differ' if count > 1 else 'differs'} "
             "from the average time trend by that much or more. "
-            f"The largest difference is {units.size(units.apart_from(most, size, most))}."
+            f"The largest difference is {units.size(units.apart_from(most, size, most))}{needed}."
         )
 
 
