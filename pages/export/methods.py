@@ -128,10 +128,10 @@ def _model(fit: Fit) -> Iterator[str]:
         "probability of containing the true value, given the studies and the assumptions."
     )
     if not all(study.traits.is_post_only for study in model.studies):
-        cells = "counts of events" if fit.units.display.of_events else "means"
+        cells = "counts" if fit.units.display.of_events else "means"
         yield (
             f"A controlled before-after study has four {cells}: those of a treatment group and a control group, before "
-            f"and after treatment. The model treats other designs as such studies with some of those {cells.split()[0]} missing. "
+            f"and after treatment. The model treats other designs as such studies with some of those {cells} missing. "
             "The time trend is the change that would have happened without treatment, and baseline imbalance is a "
             "difference between the groups before treatment."
         )
