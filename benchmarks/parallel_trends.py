@@ -101,21 +101,25 @@ def coverage(count: int) -> None:
         print(f"| {name} | `{scale}` | {share:.2f} | {given:.1f} | {parallel:.1f} |", flush=True)
 
 
+def with_adjusted_estimates(seed: int, share: float) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Studies with SDs of 1 and a known correlation, and their final differences adjusted for baseline."""
+    table, slope = people(seed, selection=0.8).assign(rho=RHO), 1 - share
+    table[table.filter(like="sd_").columns] = 1.0
+    pre, post = (table[f"mean_{time}_treatment"] - table[f"mean_{time}_control"] for time in ("pre", "post"))
+    variances = (1 - 2 * slope * RHO + slope**2) * (1 / table["n_control"] + 1 / table["n_treatment"])
+    estimates = {"effect": post - slope * pre, "effect_se": variances**0.5, "effect_scale": "absolute"}
+    return table, table[["study_id", "design"]].assign(**estimates)
+
+
 def agreement(count: int) -> None:
-    """Compare with REML on each study's adjusted difference, for equal SDs of 1 and a known correlation."""
+    """Compare with REML on each study's adjusted difference. Differences are shares of its interval's width."""
     print(
         "| Share | Compared with | Mean difference | Largest difference | Ratio of widths |\n|---|---|--:|--:|--:|"
     )
     for share, name in ((1 - RHO, "ANCOVA estimates"), (1, "Final values")):
-        slope, found = 1 - share, []
+        found = []
         for seed in range(count):
-            table = people(seed, selection=0.8).assign(rho=RHO)
-            table[table.filter(like="sd_").columns] = 1.0
-            pre, post = (table[f"mean_{t}_treatment"] - table[f"mean_{t}_control"] for t in ("pre", "post"))
-            variances = (1 - 2 * slope * RHO + slope**2) * (1 / table["n_control"] + 1 / table["n_treatment"])
-            adjusted = table[["study_id", "design"]].assign(
-                effect=post - slope * pre, effect_se=variances**0.5, effect_scale="absolute"
-            )
+            table, adjusted = with_adjusted_estimates(seed, share)
             classical = classical_meta_analysis(fitted(adjusted, seed, scale="absolute")).effect
             own = fitted(table, seed, scale="absolute", regression_to_mean=share).estimate()
             width = classical.upper - classical.lower

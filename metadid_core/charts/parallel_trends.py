@@ -6,7 +6,7 @@ from metadid_core.charts import style
 from metadid_core.model import AverageStudy
 from metadid_core.wording import Units
 
-CONTROL, TREATED, UNTREATED = "Control group", "Treated group", "Treated group, had it not been treated"
+CONTROL, TREATED, UNTREATED = "Control group", "Treated group", "Treated group if untreated (assumed)"
 _COLOURS = {CONTROL: "#009E73", TREATED: style.DESIGN_COLOURS["did"], UNTREATED: style.DESIGN_COLOURS["did"]}
 _DASHES = {CONTROL: [1, 0], TREATED: [1, 0], UNTREATED: [5, 4]}
 _TIMES = ("Before", "After")
@@ -27,7 +27,7 @@ def paths_chart(study: AverageStudy, units: Units, height: float = 150) -> alt.L
     ]
     ends = position(study.untreated), position(study.treated)
     effect = [{"time": _TIMES[1], "mean": ends[0], "end": ends[1], "middle": sum(ends) / 2}]
-    times = alt.Scale(type="point", domain=_TIMES, padding=0.1)
+    times = alt.Scale(type="point", domain=_TIMES, padding=0.25)
     x = alt.X("time:N", title=None, scale=times, axis=alt.Axis(labelAngle=0))
     y = style.effect_y("mean", units.name[0].upper() + units.name[1:], units, padding=8)
     legend = alt.Legend(title=None, columns=1, symbolType="stroke", symbolSize=500, symbolStrokeWidth=3)
