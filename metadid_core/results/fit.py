@@ -346,20 +346,17 @@ class Fit:
             f"The predicted effect in a new study is {self.units.full(self.estimate('treatment_effect_new'))}.",
             *(self.absolute_effect.sentences(self.units) if self.absolute_effect else []),
             *uninformative_sentences(self.analysis),
-            *([_how_to_settle(other)] if (other := self.second_result) else []),
             *filter(None, [self.departures]),
         ]
+        if other := self.second_result:
+            lines.append(
+                f"For the second result in full, set regression_to_mean={other.settings.regression_to_mean:g}."
+            )
         if groups := self.warnings:
             lines += ["", f"Warnings ({sum(map(len, groups.values()))}):"]
             lines += [f"- {heading} ({len(group)}): {_in_brief(group)}" for heading, group in groups.items()]
         lines += ["", "fit.details, or metadid fit --details, lists every assumption, note and warning."]
         return "\n".join(lines)
-
-
-def _how_to_settle(other: Fit) -> str:
-    """Say which result the fit holds, and which setting gives the other."""
-    setting = f"regression_to_mean={other.settings.regression_to_mean:g}"
-    return f"This fit, with its prediction, is the first of the two results. For the second, set {setting}."
 
 
 def _in_brief(warnings: list[str | DataWarning]) -> str:

@@ -3,6 +3,7 @@
 from metadid_core.model import Settings
 
 UNSETTLED = "There are two possible results, and the data cannot choose between them."
+_IN_USE = "The rest of the analysis uses this result."
 _PARALLEL = "the treated groups would have changed {} the control groups (parallel trends)"
 _PICKED = (
     "the treated groups were picked for high or low baseline values, and would have moved back towards the "
@@ -22,7 +23,7 @@ def double_headline(own: str, other: str, settings: Settings) -> list[str]:
     second = f"Suppose instead that {instead}. {_then(other)}"
     if settings.regression_to_mean or settings.selection_ruled_out:
         return [own, f"This assumes that {assumed}.", f"{second} The data cannot choose between the two."]
-    return [UNSETTLED, f"Suppose that {assumed}. {_then(own)}", second]
+    return [UNSETTLED, f"Suppose that {assumed}. {_then(own)} {_IN_USE}", second]
 
 
 def _then(sentence: str) -> str:

@@ -138,7 +138,7 @@ def _cause(fit: Fit, name: str) -> str:
     # Without uncontrolled studies the trend only changes what a percentage is of.
     if name == departures.TIME_TREND and fit.model.adds_trend.any():
         return "counting the time trend (change that would have happened anyway) as an effect of treatment"
-    return f"ignoring the {name}"
+    return f"ignoring {'the ' * (name != departures.REGRESSION)}{name}"
 
 
 def _bias_size(comparison: MethodComparison, bias: departures.Bias) -> str:
