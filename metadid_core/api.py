@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from metadid_core.importing import to_dataset
 from metadid_core.model import NAIVE, Prior, Priors, Settings, validated, with_requested_settings
 from metadid_core.results import Fit, fit_analysis
-from metadid_core.review import chosen_outcome, without_incomplete
+from metadid_core.review import chosen_outcome, with_borrowed_sds, without_incomplete
 from metadid_core.studies import DataError, Problem
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -46,6 +46,7 @@ def meta_did(
     summary_data: pd.DataFrame | None = None,
     individual_data: pd.DataFrame | None = None,
     *,
+    borrow_sds: bool = False,
     leave_out_incomplete: bool = False,
     **settings: Any,
 ) -> Fit:
@@ -57,6 +58,9 @@ def meta_did(
         One row for each study, or for each of its arms, measures and follow-ups. See docs/data.md.
     individual_data : DataFrame, optional
         One row for each observation of a participant.
+    borrow_sds : bool
+        Whether to borrow each missing SD from similar studies, and name those rows in the notes. For a ratio of
+        means, the coefficient of variation is borrowed, and a group may then have an n of 1.
     leave_out_incomplete : bool
         Whether to leave out the rows that have problems, and name them in the notes.
     {fields}
@@ -76,6 +80,7 @@ def meta_did(
         If Stan cannot be installed. ``engine="live"`` needs no Stan.
     """
     chosen = chosen_outcome(to_dataset(summary_data, individual_data), settings)
+    chosen = with_borrowed_sds(*chosen) if borrow_sds else chosen
     return fit_analysis(
         with_requested_settings(*(without_incomplete(*chosen) if leave_out_incomplete else chosen))
     )

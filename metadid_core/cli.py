@@ -79,11 +79,15 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument(
         "--engine", choices=["stan", "live"], help="default: stan, or live if Stan cannot be had"
     )
+    fit.add_argument("--scale", metavar="NAME", help="the effect measure, such as smd or odds_ratio")
     fit.add_argument(
         "--outcome", metavar="NAME", help="which to fit, if there are several; default: list them"
     )
     fit.add_argument(
         "--mapping", type=Path, metavar="M.json", help="what the file's columns mean; see `metadid map`"
+    )
+    fit.add_argument(
+        "--borrow-sds", action="store_true", help="borrow each missing SD from the other studies, and say so"
     )
     fit.add_argument(
         "--leave-out-incomplete",
@@ -145,12 +149,13 @@ def _fit(options: argparse.Namespace) -> None:
     from metadid_core.engines import FitError, stan
     from metadid_core.model import scale_conversion, with_requested_settings
     from metadid_core.results import Fit, live_fit, model_of
-    from metadid_core.review import chosen_outcome, without_incomplete
+    from metadid_core.review import chosen_outcome, with_borrowed_sds, without_incomplete
     from metadid_core.wording import departures
 
     settings = _read_settings(options.settings) if options.settings else {}
-    settings |= {name: value for name in ("engine", "outcome") if (value := getattr(options, name))}
+    settings |= {name: value for name in ("engine", "outcome", "scale") if (value := getattr(options, name))}
     chosen = chosen_outcome(_read_source(options), settings, "Choose one with --outcome.")
+    chosen = with_borrowed_sds(*chosen) if options.borrow_sds else chosen
     analysis = with_requested_settings(
         *(without_incomplete(*chosen) if options.leave_out_incomplete else chosen)
     )

@@ -44,13 +44,14 @@ def change_sd(sd_pre: float, sd_post: float, rho: float) -> float:
 
 
 def merge_cells(sizes: Sequence[float], cells: Sequence[Cell]) -> Cell:
-    """The mean and SD that these groups would have as one."""
+    """The mean and SD, or the events and exposure, that these groups would have as one."""
     total = sum(sizes)
     mean = sum(n * cell.mean for n, cell in zip(sizes, cells, strict=True)) / total
     squares = sum(
         (n - 1) * cell.sd**2 + n * (cell.mean - mean) ** 2 for n, cell in zip(sizes, cells, strict=True)
     )
-    return Cell(mean, math.sqrt(squares / (total - 1)))
+    events, exposure = sum(cell.events for cell in cells), sum(cell.exposure for cell in cells)
+    return Cell(mean, math.sqrt(squares / (total - 1)), events, exposure)
 
 
 def merge_arms(arms: Sequence[Arm]) -> Arm:

@@ -18,5 +18,6 @@ from .review import pool_outcomes as pool_outcomes
 from .review import rows_by_outcome as rows_by_outcome
 from .review import split as split
 from .review import split_outcome as split_outcome
+from .review import with_borrowed_sds as with_borrowed_sds
 from .review import with_copied_settings as with_copied_settings
 from .review import without_incomplete as without_incomplete

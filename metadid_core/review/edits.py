@@ -1,12 +1,14 @@
 """Edit a dataset, and record the user's answers about randomisation and the direction of benefit in it."""
 
+import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
 from metadid_core.importing import combine
 from metadid_core.model import Settings, grouping
-from metadid_core.reading import headers
+from metadid_core.reading import headers, unit_columns
 from metadid_core.studies import (
     GROUPS,
     NUMERIC,
@@ -14,9 +16,11 @@ from metadid_core.studies import (
     Comparison,
     Dataset,
     Note,
+    Time,
     check,
     columns,
     numbers,
+    percents,
     rename_rows,
     tables,
     words,
@@ -25,6 +29,8 @@ from metadid_core.studies import (
 #: New text by (row, column). A row or column that the table lacks is added; a row left blank is removed.
 Changes = Mapping[tuple[int, str], str]
 _RETYPED = "its numbers were then edited in the table."
+# The times whose SDs can replace a missing one, best first. SDs before and after are usually similar.
+_LIKE: dict[str, tuple[Time, ...]] = {"pre": ("pre", "post"), "post": ("post", "pre"), "change": ("change",)}
 
 
 @dataclass(frozen=True)
@@ -228,3 +234,62 @@ def _column(data: Dataset, column: str) -> dict[str, str]:
     checked = check(data)
     rows = zip(checked.ids, checked.cells.get(column, [""] * len(checked.ids)), data.table.rows, strict=True)
     return {name: cell for name, cell, row in rows if any(map(str.strip, row))}
+
+
+def borrowed_sds(data: Dataset, left_out: Collection[str] = (), *, as_cv: bool = False) -> Changes:
+    """Return the edits that fill each missing SD from other studies, and mark it as borrowed.
+
+    An SD is borrowed from studies of the same measure and unit. With `as_cv`, a coefficient of variation is
+    borrowed from every study instead, since it has no unit, and is multiplied by the group's mean.
+    """
+    checked, records = check(data), tables.records(data.table)
+    faults = (fault for fault in checked.faults if fault.study not in left_out)
+    lacking = [
+        (fault.row, fault.column) for fault in faults if fault.row is not None and fault.column in columns.SDS
+    ]
+    if not lacking:
+        return {}
+    cells = tables.by_column(data.table)
+    unit, readings = unit_columns.column_of(cells) or "", tables.read_numbers(cells)
+    kinds = [(words.squash(r.get("measure", "")), unit_columns.spelling(r.get(unit, ""))) for r in records]
+    kind_of, similar = dict(zip(checked.ids, kinds, strict=True)), defaultdict(list)
+    lenders = [study for study in checked.studies if study.id not in left_out and not study.reported]
+    for study in lenders:
+        similar[kind_of[study.id]].append(study)
+    changes: dict[tuple[int, str], str] = {}
+    for row, column in lacking:
+        record, time, mean = records[row], column.split("_")[1], records[row].get("mean" + column[2:], "")
+        stated = percents.UNIT_WORDS.get(words.squash(record.get("change_unit", "")))
+        relative = stated != "outcome" if stated else percents.has_percent_sign(mean)
+        in_percent = relative and column in percents.CHANGES
+        if in_percent or numbers.is_missing(mean) or not numbers.is_missing(record.get(column, "")):
+            continue
+        level = readings["mean" + column[2:]][row] if as_cv else 1.0
+        if not (isinstance(level, float) and level > 0) or (as_cv and time == "change"):
+            continue
+        pooled = (
+            _pooled(lenders if as_cv else similar[kinds[row]], like, as_cv=as_cv) for like in _LIKE[time]
+        )
+        if spread := next(filter(None, pooled), None):
+            changes[row, column] = numbers.write_unambiguously(float(f"{spread * level:.6g}"))
+            marks = changes.get((row, columns.BORROWED), record.get(columns.BORROWED, "")).split()
+            changes[row, columns.BORROWED] = " ".join(
+                dict.fromkeys([*[columns.AS_CV] * as_cv, *marks, column])
+            )
+    return changes
+
+
+def _pooled(studies: Iterable[Comparison], time: Time, *, as_cv: bool) -> float | None:
+    """Return the pooled SD or coefficient of variation at one time.
+
+    A shared arm counts once, and borrowed SDs are not used.
+    """
+    arms = {
+        (study.name, group, n, cell.sd / cell.mean if as_cv else cell.sd)
+        for study in studies
+        for group in columns.GROUPS
+        if (cell := study.group(group).cell(time)).sd > 0 and (n := study.group(group).size(time)) > 1
+        if f"sd_{time}_{group}" not in study.borrowed and (cell.mean > 0 or not as_cv)
+    }
+    freedom = math.fsum(n - 1 for *_, n, _ in arms)
+    return math.sqrt(math.fsum((n - 1) * spread**2 for *_, n, spread in arms) / freedom) if arms else None

@@ -132,6 +132,20 @@ class OutcomeAnalysis:
         return [question for question, is_open in open_.items() if is_open]
 
     @property
+    def measures(self) -> list[ScaleName]:
+        """The effect measures to offer: those for the kind of results in the table, and the chosen one."""
+        studies = check(self.analysis.data).studies
+        kinds = {
+            DISPLAYS[row.reported.scale].of_events if row.reported else row.has_events for row in studies
+        }
+        chosen = self.measure and self.settings.scale
+        return [
+            name
+            for name, display in DISPLAYS.items()
+            if not kinds or display.of_events in kinds or name == chosen
+        ]
+
+    @property
     def conversions(self) -> list[scale_conversion.Stated]:
         """The values that the user set on another scale and has not changed since."""
         return [

@@ -288,6 +288,16 @@ def chosen_outcome(
     return source.outcomes[place].analysis, {key: value for key, value in settings.items() if key != OUTCOME}
 
 
+def with_borrowed_sds(analysis: Analysis, settings: Mapping[str, Any]) -> tuple[Analysis, Mapping[str, Any]]:
+    """Fill each missing SD from the included studies: for a ratio of means, as a coefficient of variation."""
+    stated = analysis.with_settings(
+        **{name: settings[name] for name in ("exclude", "scale") if name in settings}
+    ).settings
+    left_out = tables.rows_called(analysis.data.table, stated.exclude)
+    changes = edits.borrowed_sds(analysis.data, left_out, as_cv=stated.analysis_scale.display.log_axis)
+    return Analysis(edits.edit(analysis.data, changes).data, analysis.settings), settings
+
+
 def without_incomplete(analysis: Analysis, settings: Mapping[str, Any]) -> tuple[Analysis, Mapping[str, Any]]:
     """Add the rows that have problems to those that are left out, with a note that says so."""
     stated = analysis.with_settings(exclude=settings.get("exclude", analysis.settings.exclude)).settings

@@ -1,5 +1,6 @@
 """The standard column names, which are R metadid's."""
 
+from itertools import chain
 from typing import cast
 
 from metadid_core.studies.study import DESIGNS, OBSERVED_CELLS, Design, Group, Time
@@ -19,6 +20,8 @@ MEANS = tuple(name for name in MEASURES if name.startswith("mean_"))
 SDS = tuple(name for name in MEASURES if name.startswith("sd_"))
 #: Lists those of a row's SDs that were borrowed from other studies.
 BORROWED = "sd_borrowed"
+#: A word in that list, which says that they were borrowed as a coefficient of variation.
+AS_CV = "cv"
 CORRELATIONS = ("rho", "rho_control", "rho_treatment")
 EVENTS = tuple(name.replace("n_", "events_", 1) for name in CELL_COUNTS)
 EXPOSURES = tuple(name.replace("n_", "exposure_", 1) for name in CELL_COUNTS)
@@ -41,6 +44,10 @@ OUTCOME = "outcome"
 
 #: The columns of a new, empty table.
 USUAL = ("study_id", "design", *COUNTS, *(name for name in MEASURES if not name.startswith("se_")), "rho")
+
+#: The same for people with an event, and for events over an exposure.
+USUAL_RISKS = ("study_id", "design", *chain(*zip(EVENTS, CELL_COUNTS, strict=True)))
+USUAL_RATES = ("study_id", "design", *chain(*zip(EVENTS, EXPOSURES, strict=True)))
 
 _COVARIATE = " (covariate)"
 

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from metadid_core.studies.study import Design, Group, Time
 
-#: How a paper reports the middle and spread of a group's values.
-Given = Literal["sd", "se", "ci", "quartiles", "range", "five", "t", "p"]
+#: How a paper reports the middle and spread of a group's values, or its events.
+Given = Literal["sd", "se", "ci", "quartiles", "range", "five", "t", "p", "risk", "rate"]
 
 
 @dataclass(frozen=True)

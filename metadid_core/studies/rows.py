@@ -228,13 +228,18 @@ class RowParser:
                     break
         return stated is not False
 
+    @property
+    def _borrows_cv(self) -> bool:
+        """Whether the row's missing SDs were borrowed as a coefficient of variation, which allows an n of 1."""
+        return columns.AS_CV in self.text.get(BORROWED, "").split()
+
     def _borrowed(self, values: Mapping[str, float]) -> tuple[str, ...]:
         """Return the SD columns that the row marks as imputed from other studies, and record a note about them."""
         text = self.text.get(BORROWED, "")
         if numbers.is_missing(text):
             return ()
         named = text.split()
-        if not set(named) <= set(columns.SDS):
+        if not set(named) <= {*columns.SDS, columns.AS_CV}:
             remedy = "List the columns, as in sd_post_control sd_post_treatment, or leave it blank."
             self.add_problem(
                 "unknown_borrowed_sd", BORROWED, f"{quote(text)} does not name columns of SDs.", remedy
@@ -242,7 +247,8 @@ class RowParser:
         borrowed = tuple(name for name in columns.SDS if name in named and name in values)
         if borrowed:
             which = listed([f"{describe(name)} ({values[name]:.4g})" for name in borrowed])
-            self.add_note(f"its {which} {'were' if borrowed[1:] else 'was'} borrowed from similar studies.")
+            source = "other studies, as a coefficient of variation" if self._borrows_cv else "similar studies"
+            self.add_note(f"its {which} {'were' if borrowed[1:] else 'was'} borrowed from {source}.")
         return borrowed
 
     def _follow_up(self) -> float | None:
@@ -289,6 +295,8 @@ class RowParser:
             reading = self.readings[column]
             if not isinstance(reading, float):
                 self.add_problem("not_a_number", column, *numbers.explain(self.text[column], reading))
+            elif column in columns.ALL_COUNTS and reading == 1 and self._borrows_cv:
+                values[column] = reading
             elif fault := out_of_range(column, reading):
                 self.add_problem("out_of_range", column, *fault)
             elif column in self.codes:

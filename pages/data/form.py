@@ -81,8 +81,7 @@ def show() -> None:
     else:
         form = _Form(further.start(), (further.source.id, further.kind)) if further else _Form()
     start = form.start
-    question, choice = "What did the study measure?", form.chosen(start.design, "design")
-    design = st.segmented_control(question, DESIGNS, required=True, format_func=design_label, **choice)
+    design, counted = _kind(form, data)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         tip = "First author and year"
         name = form.box("Study name", start.study, "name", placeholder=tip, width=260, disabled=bool(further))
@@ -94,14 +93,18 @@ def show() -> None:
         if further and further.unlabelled:
             label = f"The {KIND_LABELS[further.kind]} already in the table"
             source_label = form.box(label, "", "source", placeholder="required", width=240)
-    allocation = _allocation(form, design)
-    givens = _headings(form, design)
+    allocation = _allocation(form, design, counted)
+    givens = _headings(form, design, counted)
     two_sizes = "same_people" in allocation
     arms = [arm for group in groups_of(design) for arm in _group(form, group, givens, two_sizes=two_sizes)]
     level = start.level
     if "ci" in givens.values():
         choice = form.chosen(level, "level")
         level = st.radio("Confidence level", LEVELS, format_func="{:.0%}".format, horizontal=True, **choice)
+    if counted == "rate":
+        st.caption(
+            "Exposure is the time or amount at risk, such as patient-days. Leave it blank if it is always the same."
+        )
     if givens.get("change") in ("t", "p"):
         st.caption(
             "Use the two-sided test of each group's own change, not the test that compares the groups."
@@ -168,7 +171,29 @@ def _choice(widget: Callable[..., Any], label: str, names: dict[str, str], defau
     return widget(label, list(names), format_func=names.__getitem__, **binding, **more)
 
 
-def _allocation(form: _Form, design: Design) -> dict[str, Any]:
+def _kind(form: _Form, data: Dataset) -> tuple[Design, Given | None]:
+    """Ask for the design, and whether the paper reports means (None) or events."""
+    scale, last = state.analysis().settings.analysis_scale, check(data).studies[-1:]
+    by_scale: Given | None = "rate" if scale.uses_exposure else "risk" if scale.display.of_events else None
+    usual = study_entry.count_given_of(last[0]) if last else by_scale
+    start = study_entry.count_given(form.start) if any(arm.cells for arm in form.start.arms) else usual
+    kinds: dict[Given, str] = {"sd": "Means", **study_entry.COUNT_LABELS}
+    with st.container(horizontal=True, gap="medium"):
+        choice = form.chosen(start or "sd", "kind")
+        kind = st.segmented_control(
+            "What does it report?", kinds, required=True, format_func=kinds.get, **choice
+        )
+        counted = None if kind == "sd" else kind
+        designs = [design for design in DESIGNS if not (counted and DESIGNS[design].has_change_scores)]
+        choice = form.chosen(
+            form.start.design if form.start.design in designs else "did", "design", len(designs)
+        )
+        question = "What did the study measure?"
+        design = st.segmented_control(question, designs, required=True, format_func=design_label, **choice)
+    return design, counted
+
+
+def _allocation(form: _Form, design: Design, counted: Given | None) -> dict[str, Any]:
     """Ask about randomisation, crossover, clusters and dropouts. Returns those fields of the entry."""
     start, given = form.start, dict[str, Any]()
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
@@ -185,8 +210,10 @@ def _allocation(form: _Form, design: Design) -> dict[str, Any]:
                 given[name] = form.box(heading(name), getattr(start, name), name, placeholder=tip, width=150)
         why = "A group's n differs before and after, or different people were measured each time, as in a survey."
         two_sizes = start.same_people is not None or any(arm.n_pre for arm in start.arms)
-        if DESIGNS[design].has_baseline and st.checkbox(
-            "Dropouts or new people", help=why, **form.chosen(two_sizes, "two sizes")
+        if (
+            DESIGNS[design].has_baseline
+            and not counted
+            and st.checkbox("Dropouts or new people", help=why, **form.chosen(two_sizes, "two sizes"))
         ):
             given["same_people"] = form.yes_or_no("same_people", "Same people both times?")
     return given
@@ -197,12 +224,17 @@ def _row(times: int) -> list[Any]:
     return list(st.columns([2.2, 1.3, *[9 / times] * times, 1.7], vertical_alignment="bottom"))
 
 
-def _headings(form: _Form, design: Design) -> _Givens:
-    """Ask how the paper reports each time."""
+def _headings(form: _Form, design: Design, counted: Given | None) -> _Givens:
+    """Ask how the paper reports each time, unless it has `counted` events."""
     earlier = {cell.time: cell.given for arm in form.start.arms for cell in arm.cells}
+    earlier = {time: given for time, given in earlier.items() if given not in study_entry.COUNT_LABELS}
     times = study_entry.times_of(design)
     givens = {}
     for column, time in zip(_row(len(times))[2:-1], times, strict=True):
+        if counted:
+            column.markdown(f"**{TIME_LABELS[time].title()}**")
+            givens[time] = counted
+            continue
         optional = study_entry.is_optional(design, time)
         givens[time] = column.selectbox(
             f"{TIME_LABELS[time].title()}{' (optional)' if optional else ''}, reported as",
@@ -244,11 +276,13 @@ def _arm(
     form: _Form, start: TypedArm, at: int, givens: _Givens, columns: list[Any], two_sizes: bool
 ) -> TypedArm:
     """Show the boxes of a group's arm number `at`. With `two_sizes`, n is asked before and after."""
-    place, n_pre, rho = (start.group, at), "", ""
+    place, n, n_pre, rho = (start.group, at), "", "", ""
+    has_means = study_entry.COUNT_LABELS.keys().isdisjoint(givens.values())
     with columns[0]:
         if two_sizes:
             n_pre = form.box("n before", start.n_pre, *place, "n_pre")
-        n = form.box("n after" if two_sizes else "n", start.n, *place, "n")
+        if has_means:
+            n = form.box("n after" if two_sizes else "n", start.n, *place, "n")
     earlier = {cell.time: dict(zip(FIELDS[cell.given], cell.values, strict=True)) for cell in start.cells}
     cells = []
     for column, (time, given) in zip(columns[1:-1], givens.items(), strict=True):
@@ -259,7 +293,7 @@ def _arm(
             width = _WIDTHS[len(names)]
             values = [form.box(name, typed.get(name, ""), *place, time, name, width=width) for name in names]
         cells.append(TypedCell(time, given, tuple(values)))
-    if {"pre", "post"} <= givens.keys():
+    if has_means and {"pre", "post"} <= givens.keys():
         with columns[-1]:
             rho = form.box("Correlation", start.rho, *place, "rho", placeholder="optional")
     return TypedArm(start.group, n, tuple(cells), rho, n_pre)

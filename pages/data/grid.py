@@ -21,6 +21,7 @@ import streamlit as st
 from metadid_core.review import edits
 from metadid_core.studies import (
     CELL_COUNTS,
+    MEASURES,
     NUMERIC,
     ROW_LABELS,
     STANDARD,
@@ -28,6 +29,7 @@ from metadid_core.studies import (
     Problem,
     Table,
     check,
+    columns,
     tables,
 )
 from pages.data import actions
@@ -55,15 +57,18 @@ class GridOrder:
         """Lay out a table, with `spare` blank rows at the end.
 
         Columns for the n at each time are hidden while they are empty, unless the user has `added` them.
+        In a table of events, that applies to the columns of means instead.
         """
         studies = defaultdict(list)
         for row, place in enumerate(tables.row_identities(table)):
             studies[place.part_of or place.id].append(row)
         filled = (row for rows in studies.values() for row in rows)
         first = [name for name in ("study_id", *ROW_LABELS) if name in table.columns]
-        hidden = {name for name in CELL_COUNTS if name not in added and not any(tables.column(table, name))}
-        columns = tuple(name for name in dict.fromkeys([*first, *table.columns]) if name not in hidden)
-        return cls((*filled, *range(len(table.rows), len(table.rows) + spare)), columns)
+        of_events = not set(table.columns).isdisjoint(columns.EVENTS)
+        optional = (*MEASURES, "rho") if of_events else CELL_COUNTS
+        hidden = {name for name in optional if name not in added and not any(tables.column(table, name))}
+        shown = tuple(name for name in dict.fromkeys([*first, *table.columns]) if name not in hidden)
+        return cls((*filled, *range(len(table.rows), len(table.rows) + spare)), shown)
 
 
 @dataclass

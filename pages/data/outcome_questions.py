@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from metadid_core.review import OutcomeAnalysis, Question, edits, rows_by_outcome, split_outcome
-from metadid_core.studies import OUTCOME, DataError, ScaleName, check
+from metadid_core.studies import OUTCOME, USUAL, DataError, Dataset, ScaleName, Table, check, columns
 from pages.data import formatting
 from pages.shared import state
 from pages.shared.text import plain
@@ -21,6 +21,19 @@ _MEASURES: dict[ScaleName, tuple[str, str]] = {
         "Percentage change",
         "Use for outcomes with a true zero, such as weight. Not for most questionnaire scores.",
     ),
+    "ratio_of_means": (
+        "Ratio of means",
+        "Use for positive amounts that change by a factor, such as biomass.",
+    ),
+    "risk_ratio": ("Risk ratio (RR)", "Use when each person either has the event or does not."),
+    "odds_ratio": ("Odds ratio (OR)", "Use for the same data, especially if the event is common."),
+    "rate_ratio": ("Rate ratio", "Use for counts over an exposure, such as infections per patient-day."),
+}
+#: The columns that a blank table takes when a measure of events is chosen.
+_EVENT_TABLES: dict[ScaleName, tuple[str, ...]] = {
+    "risk_ratio": columns.USUAL_RISKS,
+    "odds_ratio": columns.USUAL_RISKS,
+    "rate_ratio": columns.USUAL_RATES,
 }
 _BY_STUDY = "Study by study"
 _WAYS = {"higher": "Higher", "lower": "Lower", _BY_STUDY: _BY_STUDY, "neither": "Neither"}
@@ -42,7 +55,13 @@ def show() -> None:
     with st.container(border=True, key="outcome"):
         names, measure, rest = st.columns([2, 4, 4], gap="medium")
         names.text_input("What is the outcome?", placeholder="such as pain", **_typed("outcome"))
-        names.text_input("In what unit?", placeholder="such as points", **_typed("unit"))
+        scale = state.work().settings.analysis_scale
+        if scale.uses_exposure:
+            names.text_input(
+                "What is the unit of exposure?", placeholder="such as patient-days", **_typed("unit")
+            )
+        elif not scale.display.of_events:
+            names.text_input("In what unit?", placeholder="such as points", **_typed("unit"))
         with measure:
             _measure()
         with rest:
@@ -87,16 +106,22 @@ def _measure() -> None:
     """Ask for the effect measure."""
 
     def choose(scale: ScaleName | None) -> None:
-        if scale:
-            state.change(state.work().with_measure(scale), "choosing the effect measure")
+        if not scale:
+            return
+        work = state.work()
+        table = work.analysis.data.table
+        if not table.rows and table.columns in (USUAL, *_EVENT_TABLES.values()):
+            work = work.with_data(Dataset(Table(_EVENT_TABLES.get(scale, USUAL))))
+        state.change(work.with_measure(scale), "choosing the effect measure")
 
     work = state.work()
+    offered = [scale for scale in _MEASURES if scale in work.measures]
     st.radio(
         "Which effect measure?",
-        list(_MEASURES),
+        offered,
         index=None,
         format_func=lambda scale: _MEASURES[scale][0],
-        captions=[caption for _, caption in _MEASURES.values()],
+        captions=[_MEASURES[scale][1] for scale in offered],
         **state.bind("outcome:scale", work.measure and work.settings.scale, choose),
     )
 

@@ -128,7 +128,9 @@ def _problem(problem: Problem, key: str, *, settled: bool) -> None:
         if settled:
             st.markdown(":green[:material/check: Fixed]")
             return
-        for at, remedy in enumerate(remedies(data, problem, state.analysis().settings.exclude)):
+        settings = state.analysis().settings
+        offers = remedies(data, problem, settings.exclude, of_ratios=settings.analysis_scale.display.log_axis)
+        for at, remedy in enumerate(offers):
             edit = partial(actions.edit, remedy.changes, f"“{remedy.label}”")
             st.button(plain(remedy.label), key=f"remedy:{key}:{at}", on_click=edit)
         for at, fix in enumerate(problem.fixes):

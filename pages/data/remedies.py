@@ -1,21 +1,17 @@
 """Edits that would fix a problem in the table, which a screen offers as buttons."""
 
-import math
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from metadid_core.reading import distinct, unit_columns
+from metadid_core.reading import distinct
 from metadid_core.review import edits
 from metadid_core.studies import (
     DESIGN_LABELS,
-    GROUPS,
+    DISPLAYS,
     NUMERIC,
-    Comparison,
     Dataset,
     Problem,
-    Time,
     check,
     columns,
     numbers,
@@ -25,9 +21,8 @@ from metadid_core.studies import (
     words,
 )
 
-# The times whose SDs can replace a missing one, best first. SDs before and after are usually similar.
-_LIKE: dict[str, tuple[Time, ...]] = {"pre": ("pre", "post"), "post": ("post", "pre"), "change": ("change",)}
 _SCALES = {"smd": "Standardised", "absolute": "Outcome's units", "relative": "Fraction of baseline"}
+_RATIOS = [display.name for display in DISPLAYS.values() if display.log_axis]
 #: The values that can be offered for a column, each with its label.
 _CHOICES: dict[str, Mapping[Any, str]] = {
     "design": DESIGN_LABELS,
@@ -35,49 +30,6 @@ _CHOICES: dict[str, Mapping[Any, str]] = {
     "change_unit": percents.UNIT_LABELS,
     **{c: {"yes": "Yes", "no": "No"} for c in ("randomised", "crossover", "same_people", "values_confirmed")},
 }
-
-
-def borrowed_sds(data: Dataset, left_out: Collection[str] = ()) -> edits.Changes:
-    """Return the edits that fill each missing SD from studies of the same measure, and mark it as borrowed."""
-    checked, records = check(data), tables.records(data.table)
-    faults = (fault for fault in checked.faults if fault.study not in left_out)
-    lacking = [
-        (fault.row, fault.column) for fault in faults if fault.row is not None and fault.column in columns.SDS
-    ]
-    if not lacking:
-        return {}
-    unit = unit_columns.column_of(tables.by_column(data.table)) or ""
-    kinds = [(words.squash(r.get("measure", "")), unit_columns.spelling(r.get(unit, ""))) for r in records]
-    kind_of, similar = dict(zip(checked.ids, kinds, strict=True)), defaultdict(list)
-    for study in checked.studies:
-        if study.id not in left_out and not study.reported:
-            similar[kind_of[study.id]].append(study)
-    changes: dict[tuple[int, str], str] = {}
-    for row, column in lacking:
-        record, mean = records[row], records[row].get("mean" + column[2:], "")
-        stated = percents.UNIT_WORDS.get(words.squash(record.get("change_unit", "")))
-        relative = stated != "outcome" if stated else percents.has_percent_sign(mean)
-        in_percent = relative and column in percents.CHANGES
-        if in_percent or numbers.is_missing(mean) or not numbers.is_missing(record.get(column, "")):
-            continue
-        pooled = (_pooled(similar[kinds[row]], time) for time in _LIKE[column.split("_")[1]])
-        if sd := next(filter(None, pooled), None):
-            changes[row, column] = numbers.write_unambiguously(float(f"{sd:.6g}"))
-            marks = changes.get((row, columns.BORROWED), record.get(columns.BORROWED, "")).split()
-            changes[row, columns.BORROWED] = " ".join(dict.fromkeys([*marks, column]))
-    return changes
-
-
-def _pooled(studies: Iterable[Comparison], time: Time) -> float | None:
-    """Return the pooled SD at one time. A shared arm counts once, and borrowed SDs are not used."""
-    arms = {
-        (study.name, group, arm.size(time), sd)
-        for study in studies
-        for group, arm in zip(GROUPS, (study.control, study.treatment), strict=True)
-        if (sd := getattr(arm, time).sd) > 0 and arm.n > 1 and f"sd_{time}_{group}" not in study.borrowed
-    }
-    freedom = math.fsum(n - 1 for *_, n, _ in arms)
-    return math.sqrt(math.fsum((n - 1) * sd**2 for *_, n, sd in arms) / freedom) if arms else None
 
 
 @dataclass(frozen=True)
@@ -93,8 +45,13 @@ def cell_of(data: Dataset, problem: Problem) -> str:
     return "" if problem.row is None else _record(data, problem.row).get(problem.column or "", "")
 
 
-def remedies(data: Dataset, problem: Problem, left_out: Collection[str] = ()) -> list[Remedy]:
-    """Return the remedies for a problem. The rows that are `left_out` supply no SDs."""
+def remedies(
+    data: Dataset, problem: Problem, left_out: Collection[str] = (), *, of_ratios: bool = False
+) -> list[Remedy]:
+    """Return the remedies for a problem. The rows that are `left_out` supply no SDs.
+
+    `of_ratios` says that the outcome is pooled as ratios, for which a coefficient of variation can be borrowed.
+    """
     if problem.row is None or problem.column is None:
         return []
     row, column, text = problem.row, problem.column, cell_of(data, problem)
@@ -115,6 +72,10 @@ def remedies(data: Dataset, problem: Problem, left_out: Collection[str] = ()) ->
         ]
     if column == "design" and text:
         return [fill("Infer the design from the cells", "")]
+    if column == "effect_scale" and _record(data, row).get("effect_ratio"):
+        return [fill(name.capitalize(), name) for name in _RATIOS]
+    if problem.code == "ratio_or_logarithm":
+        return [fill("It is the logarithm", f"log {DISPLAYS[words.SCALE_WORDS[words.squash(text)]].name}")]
     if column in _CHOICES:
         return [fill(label, value) for value, label in _CHOICES[column].items()]
     if column == "direction":
@@ -134,18 +95,33 @@ def remedies(data: Dataset, problem: Problem, left_out: Collection[str] = ()) ->
             place: percents.add_percent_sign(cells[place]) for place in cells if place[1] in columns.ESTIMATES
         }
         return [Remedy("These are percentages", signed)]
-    return [*_borrowing(data, row, column, left_out), *_for_number(data, row, column, text)]
+    ways = (True, False) if of_ratios else (False,)
+    loans = (remedy for as_cv in ways for remedy in _borrowing(data, row, column, left_out, as_cv=as_cv))
+    return [*loans, *_for_number(data, row, column, text)]
 
 
-def _borrowing(data: Dataset, row: int, column: str, left_out: Collection[str]) -> list[Remedy]:
-    """Offer to borrow a missing SD, for this row or for every row that lacks one."""
-    every = borrowed_sds(data, set(left_out) - {check(data).ids[row]}) if column in columns.SDS else {}
-    if (row, column) not in every:
+def _borrowing(
+    data: Dataset, row: int, column: str, left_out: Collection[str], *, as_cv: bool
+) -> list[Remedy]:
+    """Offer to borrow a missing SD, for this row or for every row that lacks one.
+
+    A coefficient of variation is also the remedy for a group of one, which can have no SD of its own.
+    """
+    is_single = (
+        as_cv and column in columns.ALL_COUNTS and numbers.parse(_record(data, row).get(column, "")) == 1
+    )
+    if column not in columns.SDS and not is_single:
+        return []
+    every = edits.borrowed_sds(data, set(left_out) - {check(data).ids[row]}, as_cv=as_cv)
+    if (row, columns.BORROWED if is_single else column) not in every:
         return []
     own = {place: text for place, text in every.items() if place[0] == row}
-    count = len({other for other, _ in every})
-    more = [Remedy(f"Borrow in all {count} such rows", every)] if count > 1 else []
-    return [Remedy("Borrow from similar studies", own), *more]
+    count, what = (
+        len({other for other, _ in every}),
+        "the coefficient of variation (CV)" if as_cv else "from similar studies",
+    )
+    more = [Remedy(f"Borrow {'the CV ' * as_cv}in all {count} such rows", every)] if count > 1 else []
+    return [Remedy(f"Borrow {what}", own), *more]
 
 
 def _for_number(data: Dataset, row: int, column: str, text: str) -> list[Remedy]:

@@ -1,5 +1,7 @@
 """The ways to add studies: a file, pasted cells, the form, an example, an empty table or the template."""
 
+from functools import partial
+
 import streamlit as st
 
 from metadid_core.reading import files
@@ -7,7 +9,7 @@ from metadid_core.review import OutcomeAnalysis, Review
 from metadid_core.studies import USUAL, Dataset, Table, limits
 from pages.data import actions, form
 from pages.data.importer import page, session
-from pages.data.template import template
+from pages.data.template import TEMPLATES, template
 from pages.shared import state
 from pages.shared.examples import EXAMPLES, Example
 from pages.shared.text import plain
@@ -54,17 +56,12 @@ def go_to(way: str) -> None:
 
 
 def _template_button() -> None:
-    """Show the button that downloads the template."""
-    st.download_button(
-        "Template",
-        template,
-        "studies.xlsx",
-        _WORKBOOK,
-        on_click="ignore",
-        icon=":material/download:",
-        type="tertiary",
-        help="An Excel workbook to fill in, with a row for each design.",
-    )
+    """Offer a template for each kind of result."""
+    with st.popover("Template", icon=":material/download:", type="tertiary"):
+        st.caption("Download an Excel workbook to fill in. What do your studies report?")
+        for kind in TEMPLATES:
+            content = partial(template, kind)
+            st.download_button(kind, content, "studies.xlsx", _WORKBOOK, on_click="ignore", width="stretch")
 
 
 def _upload() -> None:

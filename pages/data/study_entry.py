@@ -56,7 +56,11 @@ FIELDS: dict[Given, tuple[str, ...]] = {
     "five": ("Median", "Q1", "Q3", "Min", "Max"),
     "t": ("Mean", "t"),
     "p": ("Mean", "p"),
+    "risk": ("Events", "Total"),
+    "rate": ("Events", "Exposure"),
 }
+#: The ways to report events. One of them holds for every time, and each time has its own denominator.
+COUNT_LABELS: dict[Given, str] = {"risk": "People with an event", "rate": "Events and exposure"}
 #: The fields of an entry that are cells of the table.
 DETAILS = (*ROW_LABELS, *columns.CLUSTERING)
 _TESTS = {"t": conversions.sd_from_t, "p": conversions.sd_from_p}
@@ -85,6 +89,18 @@ def givens_of(time: Time) -> list[Given]:
     return [given for given in GIVEN_LABELS if time == "change" or given not in _TESTS]
 
 
+def count_given(entry: Entry) -> Given | None:
+    """Return how an entry reports its events, or None if it has means."""
+    return next((cell.given for arm in entry.arms for cell in arm.cells if cell.given in COUNT_LABELS), None)
+
+
+def count_given_of(study: Comparison) -> Given | None:
+    """Return how a row of the table reports its events, or None if it has none."""
+    if not study.has_events:
+        return None
+    return "risk" if study.treatment.n > 0 and not study.treatment.post.exposure > 0 else "rate"
+
+
 def convert(entry: Entry) -> Dataset:
     """Return a one-row dataset, with a note for each conversion. Raises `DataError` with every problem."""
     texts = [text for arm in entry.arms for cell in arm.cells for text in cell.values]
@@ -110,12 +126,14 @@ def convert(entry: Entry) -> Dataset:
     for group, parts in arms.items():
         record |= _arm_record(entry, group, parts)
         if len(parts) > 1:
-            sizes = " + ".join(f"{arm.n:.10g}" for arm in parts)
-            reader.note(f"{len(parts)} {group} arms (n = {sizes}) were merged into one.")
+            sizes = " + ".join(f"{arm.n:.10g}" for arm in parts if arm.n > 0)
+            reader.note(f"{len(parts)} {group} arms{f' (n = {sizes})' * bool(sizes)} were merged into one.")
     record |= {name: numbers.write_unambiguously(value) for name, value in clustering.items()}
     record["crossover"] = "yes" * entry.crossover
     data = Dataset(tables.from_records([record]), notes=tuple(reader.notes), entries=(entry,))
-    if faults := [fault for fault in check(data).faults if fault.column in (*DETAILS, "same_people")]:
+    if faults := [
+        fault for fault in check(data).faults if fault.column in (*DETAILS, "same_people", *columns.EXPOSURES)
+    ]:
         raise DataError(
             Problem(f.cause, f.remedy, column=columns.describe(f.column or ""), code=f.code) for f in faults
         )
@@ -128,6 +146,7 @@ def _arm_record(entry: Entry, group: Group, parts: list[Arm]) -> dict[str, str]:
     values = {f"n_{group}": arm.n, f"n_pre_{group}": arm.n_pre}
     for time, cell in (("pre", arm.pre), ("post", arm.post), ("change", arm.change)):
         values |= {f"mean_{time}_{group}": cell.mean, f"sd_{time}_{group}": cell.sd}
+        values |= {f"events_{time}_{group}": cell.events, f"exposure_{time}_{group}": cell.exposure}
     values[f"rho_{group}"] = arm.rho
     values = {name: float(f"{value:.12g}") for name, value in values.items()}
     # A typed mean is not rounded, because a shared control group is recognised by its equal means.
@@ -164,6 +183,8 @@ class _Reader:
 
     def _arm(self, arm: TypedArm, place: str) -> Arm:
         """Parse one arm. `place` names it in messages."""
+        if count_given(self.entry):
+            return self._counts(arm, place)
         n = self.number(arm.n, f"{place}, n", like=f"n_{arm.group}")
         n_pre = self.number(arm.n_pre, f"{place}, n before", like=f"n_pre_{arm.group}", needed=False)
         sizes = Arm(n, n_pre=n_pre)
@@ -175,6 +196,30 @@ class _Reader:
         pre, post, change = (cells.get(time, Cell()) for time in columns.TIMES)
         return Arm(n, pre, post, change, rho, n_pre=n_pre)
 
+    def _counts(self, arm: TypedArm, place: str) -> Arm:
+        """Parse an arm of events. Exposures may be left blank, if they are all equal."""
+        cells, totals = {}, {}
+        for cell in arm.cells:
+            where, likes = f"{place}, {TIME_LABELS[cell.time]}", _cell_columns(cell, arm.group)
+            events, total = (
+                self.number(text, f"{where}, {name}", like=like, needed=name != "Exposure")
+                for name, text, like in zip(FIELDS[cell.given], cell.values, likes, strict=True)
+            )
+            if cell.given == "rate":
+                cells[cell.time] = Cell(events=events, exposure=total)
+                continue
+            cells[cell.time], totals[cell.time] = Cell(events=events), total
+            if events > total:
+                cause = f"There are more events ({events:g}) than people ({total:g})."
+                self.fault(
+                    "more_events_than_people",
+                    where,
+                    cause,
+                    "Correct them, or type them as events and exposure.",
+                )
+        pre, post = (cells.get(time, Cell()) for time in ("pre", "post"))
+        return Arm(totals.get("post", math.nan), pre, post, n_pre=totals.get("pre", math.nan))
+
     def number(self, text: str, place: str, *, like: str = "", needed: bool = True) -> float:
         """Parse a value that must be valid in the column `like`. Otherwise record a problem and return NaN."""
         if percents.has_percent_sign(text.strip()):
@@ -185,7 +230,7 @@ class _Reader:
                 f"{numbers.quote(text)} may be a percent change or a value in %.",
                 remedy,
             )
-        (reading,) = numbers.read_column([text], self.style, count=like.startswith("n_"))
+        (reading,) = numbers.read_column([text], self.style, count=like.startswith(("n_", "events_")))
         if not isinstance(reading, float):
             self.fault("not_a_number", place, *numbers.explain(text, reading))
         elif math.isnan(reading):
@@ -330,7 +375,9 @@ def corrected(data: Dataset, old: Entry, new: Entry) -> edits.Edited:
 
 def _cell_columns(cell: TypedCell, group: Group) -> list[str]:
     """Return the table's columns that hold a typed cell's first values without conversion."""
-    parts = {"sd": ("mean", "sd"), "se": ("mean",)}.get(cell.given, ())
+    if cell.given == "risk":
+        return [f"events_{cell.time}_{group}", f"n_pre_{group}" if cell.time == "pre" else f"n_{group}"]
+    parts = {"sd": ("mean", "sd"), "se": ("mean",), "rate": ("events", "exposure")}.get(cell.given, ())
     return [f"{part}_{cell.time}_{group}" for part in parts]
 
 
@@ -415,7 +462,9 @@ class AdditionalRow:
         """Copy the source's direction of benefit to the new row, and mark copied SDs that were borrowed."""
         (new,), old = tables.records(added.table), row_called(self.data, self.source.id)
         sds = {c: [numbers.as_decimal(row.get(c, "")) for row in (new, old)] for c in self.source.borrowed}
-        copied = (column for column, pair in sds.items() if math.isclose(*pair))
+        copied = [column for column, pair in sds.items() if math.isclose(*pair)]
+        if copied and columns.AS_CV in old[columns.BORROWED].split():
+            copied.insert(0, columns.AS_CV)
         marks = {(0, "direction"): self.source.direction or "", (0, columns.BORROWED): " ".join(copied)}
         return edits.edit(added, marks).data
 
@@ -435,10 +484,12 @@ class AdditionalRow:
     def _arm(self, group: Group) -> TypedArm:
         """Return one of the source's groups as the text of the form's boxes."""
         arm, write = getattr(self.source, group), numbers.write_unambiguously
-        cells = (
-            TypedCell(time, "sd", (write(getattr(arm, time).mean), write(getattr(arm, time).sd)))
-            for time in times_of(self.source.design)
-        )
+        given, cells = count_given_of(self.source) or "sd", []
+        for time in times_of(self.source.design):
+            cell = arm.cell(time)
+            total = arm.size(time) if given == "risk" else cell.exposure
+            pair = (cell.events, total) if self.source.has_events else (cell.mean, cell.sd)
+            cells.append(TypedCell(time, given, tuple(map(write, pair))))
         return TypedArm(group, write(arm.n), tuple(cells), write(arm.rho), write(arm.n_pre))
 
 

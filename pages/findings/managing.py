@@ -29,17 +29,21 @@ class _Question:
     answer: Callable[[OutcomeAnalysis], str | None]
     answered: Callable[[OutcomeAnalysis, Any], OutcomeAnalysis]
     action: str
+    suits: Callable[[OutcomeAnalysis, str], bool] = lambda work, option: True
 
 
 _QUESTIONS = (
     _Question(
         "Which effect measure?",
         "Use a mean difference (MD) if every study used the same instrument and unit, and a standardised mean "
-        "difference (SMD) if not. Use a percentage only if 0 means none, as for weight or pain.",
-        {"absolute": "MD", "smd": "SMD", "relative": "Percentage"},
+        "difference (SMD) if not. Use a percentage only if 0 means none, as for weight or pain. "
+        "For events, use a risk or odds ratio if they count people, and otherwise a rate ratio.",
+        {"absolute": "MD", "smd": "SMD", "relative": "Percentage", "ratio_of_means": "Ratio"}
+        | {"risk_ratio": "Risk ratio", "odds_ratio": "Odds ratio", "rate_ratio": "Rate ratio"},
         lambda work: work.measure and work.settings.scale,
         OutcomeAnalysis.with_measure,
         "choosing the effect measure",
+        lambda work, scale: scale in work.measures,
     ),
     _Question(
         "Which way is better?",
@@ -107,9 +111,11 @@ def _row(place: int, work: OutcomeAnalysis) -> None:
 def _choice(question: _Question, whose: str, places: list[int], answer: str | None) -> None:
     """Show the buttons that answer one question for the outcomes at `places`."""
     write = partial(_answer, question, places, in_bulk=whose == _REST)
+    works = [state.review().outcomes[at] for at in places] or state.review().outcomes
     st.segmented_control(
         plain(f"{question.title} For {whose}"),
-        list(question.options),
+        [option for option in question.options if any(question.suits(work, option) for work in works)],
+        wrap=True,
         format_func=question.options.__getitem__,
         label_visibility="collapsed",
         disabled=not places,
@@ -120,6 +126,7 @@ def _choice(question: _Question, whose: str, places: list[int], answer: str | No
 def _answer(question: _Question, places: list[int], answer: str | None, *, in_bulk: bool) -> None:
     """Record an answer for the outcomes at `places`, as one undoable step."""
     review = state.review()
+    places = [at for at in places if not answer or question.suits(review.outcomes[at], answer)]
     # A mean difference of unlike units must be chosen on its own row.
     if in_bulk and any(name == answer and scale.has_unit for name, scale in SCALES.items()):
         places = [at for at in places if len(unit_columns.among(review.outcomes[at].analysis.studies)) < 2]

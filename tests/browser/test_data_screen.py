@@ -342,8 +342,10 @@ def test_a_hopeless_file_changes_nothing_and_the_template_reads_back(data, tmp_p
     expect(data.get_by_role("alert")).to_contain_text("no columns of results")
     press(data, "Cancel")
     expect(status(data)).to_contain_text("50 of 50 studies")
+    press(data, "Template")
     with data.expect_download() as download:
-        press(data, "Template")
+        press(data, "Means")
+    data.keyboard.press("Escape")
     download.value.save_as(workbook := tmp_path / "studies.xlsx")
     bring(data, workbook)
     expect(status(data)).to_contain_text("4 of 4 studies")

@@ -4,13 +4,16 @@ import math
 
 from pytest import approx
 
+from metadid_core import meta_did
+from metadid_core.importing import to_frame
 from metadid_core.model import Analysis, build_model
 from metadid_core.results import live_fit
 from metadid_core.results.sensitivity.overview import alternatives
 from metadid_core.results.sensitivity.refits import fit_with_changes
 from metadid_core.review import edits
 from metadid_core.studies import check
-from pages.data.remedies import borrowed_sds, remedies
+from pages.data.remedies import remedies
+from tests.problems import refused
 from tests.studies.samples import RCT, checked, dataset, places, said
 
 TABLE = f"""{RCT},measure,unit,randomised
@@ -41,18 +44,18 @@ def test_the_sd_is_pooled_from_studies_of_the_same_measure_and_unit():
 
 
 def test_a_study_that_is_left_out_lends_nothing():
-    assert borrowed_sds(dataset(TABLE), ["B"])[4, "sd_post_control"] == "2"
+    assert edits.borrowed_sds(dataset(TABLE), ["B"])[4, "sd_post_control"] == "2"
 
 
 def test_a_change_borrows_only_from_changes_in_its_own_units():
     changes = RCT.replace("post", "change")
     table = f"{changes}\nA,11,-1,2,11,-3,2\nB,20,-1,,20,-2,5\nC,20,-10%,,20,-20%,\n"
-    assert borrowed_sds(dataset(table)) == {
+    assert edits.borrowed_sds(dataset(table)) == {
         (1, "sd_change_control"): "2",
         (1, "sd_borrowed"): "sd_change_control",
     }
     mixed = f"{RCT},mean_change_control,mean_change_treatment\nA,11,10,2,11,8,2,,\nB,20,,,20,,,-1,-2\n"
-    assert not borrowed_sds(dataset(mixed))
+    assert not edits.borrowed_sds(dataset(mixed))
 
 
 def test_an_sd_that_is_typed_over_is_no_longer_borrowed():
@@ -79,3 +82,41 @@ def test_sensitivity_leaves_the_rows_out_and_varies_their_sds():
         fit_with_changes(analysis, options[f"Borrowed SDs {way}"]) for way in ("halved", "doubled")
     )
     assert halved.effect.value < doubled.effect.value < 0
+
+
+# The lenders' coefficients of variation are 0.2 and 0.25 with 10 degrees of freedom each, and 0.1 twice with 20.
+RATIOS = f"""{RCT},unit,randomised
+A,11,10,2,11,8,2,mg,yes
+B,21,500,50,21,400,40,g,yes
+C,1,30,,1,20,,ml,yes
+"""
+CV = math.sqrt((10 * 0.2**2 + 10 * 0.25**2 + 40 * 0.1**2) / 60)
+
+
+def test_a_coefficient_of_variation_crosses_units_and_allows_a_group_of_one():
+    data = dataset(RATIOS)
+    problem = next(problem for problem in check(data).problems if problem.column == "n_control")
+    assert "Borrow" not in str(remedies(data, problem))
+    (remedy,) = (each for each in remedies(data, problem, of_ratios=True) if "Borrow" in each.label)
+    result = check(edits.edit(data, remedy.changes).data)
+    study = result.studies[-1]
+    assert (study.control.n, study.control.post.sd, study.treatment.post.sd) == approx(
+        (1, 30 * CV, 20 * CV), rel=1e-5
+    )
+    assert "as a coefficient of variation" in said(result)
+
+
+def test_a_program_borrows_only_on_request():
+    frame = to_frame(dataset(RATIOS))
+    with refused("out_of_range", study="C"):
+        meta_did(frame, scale="ratio_of_means", engine="live")
+    fit = meta_did(frame, scale="ratio_of_means", engine="live", borrow_sds=True)
+    assert fit.model.studies[-1].control.post.sd == approx(30 * CV, rel=1e-5)
+    assert "coefficient of variation" in str(fit.details)
+
+
+def test_a_group_of_one_is_refused_on_the_other_scales():
+    data = dataset(RATIOS)
+    frame = to_frame(edits.edit(data, edits.borrowed_sds(data, as_cv=True)).data)
+    with refused("group_of_one", study="C"):
+        meta_did(frame, scale="smd", engine="live")

@@ -8,7 +8,7 @@ from metadid_core.model import Analysis, Settings
 from metadid_core.review import edits
 from metadid_core.review.migration import from_version_1
 from metadid_core.studies import STANDARD, Dataset, ReportedEffect, Table, check, find_warnings
-from pages.data.remedies import borrowed_sds, remedies
+from pages.data.remedies import remedies
 from tests.studies.samples import AWKWARD, CLEAN, RCT, checked, dataset, places, quick, said, same, studies
 
 EFFECTS = "study_id,design,effect,effect_se,effect_scale,trend,trend_se\n"
@@ -47,7 +47,7 @@ def with_gap(*columns):
 def test_a_blank_sd_is_a_problem_that_borrowing_mends_and_does_not_change_the_design(column):
     data = with_gap(column)
     assert places(check(data)) == [("S03", column)]
-    assert check(edits.edit(data, borrowed_sds(data)).data).studies[2].design == "did"
+    assert check(edits.edit(data, edits.borrowed_sds(data)).data).studies[2].design == "did"
 
 
 @pytest.mark.parametrize("column", ["n_control", "mean_post_control"])

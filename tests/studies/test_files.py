@@ -359,3 +359,13 @@ def test_any_content_gives_a_table_or_a_data_error(content):
 )
 def test_any_damage_to_a_table_gives_a_table_or_a_data_error(at, cut, text):
     assert outcome(CLEAN[:at] + text + CLEAN[at + cut :])
+
+
+@pytest.mark.parametrize(("kind", "total"), [("People with an event", 200), ("Events and exposure", 9000)])
+def test_a_template_of_events_reads_back(kind, total):
+    found = studies(template(kind))
+    assert [(s.design, s.treatment.post.events, s.treatment.at_risk("post")) for s in found] == [
+        ("did", 17, total),
+        ("rct", 20, total),
+        ("pp", 23, total),
+    ]

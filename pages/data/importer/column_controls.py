@@ -173,7 +173,9 @@ class _Line:
             if not by_row or each.group:
                 groups = {"": "Its row's group" if by_row else "Any group", **GROUPS}
                 _menu(f"Group of {label}", groups, self.field("group"))
-            untimed = "Any time" if each.role in ("n", "rho", "clusters") else "After (not stated)"
+            untimed = (
+                "Any time" if each.role in ("n", "exposure", "rho", "clusters") else "After (not stated)"
+            )
             times = {"": "Its row's time" if mapping.having("time") else untimed, **TIMES}
             _menu(f"Time of {label}", times, self.field("time"))
         elif each.role == "effect":

@@ -256,8 +256,9 @@ def sentence(study: Comparison) -> str:
     if study.reported:
         said = _reported(study.reported)
     else:
-        control = f"control {_arm(study.control, study.traits)}"
-        said = f"treated {_arm(study.treatment, study.traits)}, "
+        describe = _counts if study.has_events else _arm
+        control = f"control {describe(study.control, study.traits)}"
+        said = f"treated {describe(study.treatment, study.traits)}, "
         said += control if study.traits.has_control else "no control group"
     return f"{study.id}: {said}" + (f"; {study.direction} is better" if study.direction else "")
 
@@ -270,9 +271,25 @@ def _arm(arm: Arm, traits: DesignTraits) -> str:
     return f"{_number(arm.pre.mean)} → {_number(arm.post.mean)}"
 
 
+def _counts(arm: Arm, traits: DesignTraits) -> str:
+    """Describe a group's events at each time, as in "4 events in 50 people"."""
+    said = []
+    for time in dict.fromkeys(time for _, time in traits.cells):
+        cell, n = arm.cell(time), arm.size(time)
+        total = (
+            f" in an exposure of {_number(cell.exposure)}"
+            if cell.exposure > 0
+            else f" in {_number(n)} people" * (n > 0)
+        )
+        said.append(f"{_number(cell.events)} event{'s' * (cell.events != 1)}{total}")
+    return "had " + " → ".join(said)
+
+
 def _reported(reported: ReportedEffect) -> str:
     effect, trend, se = reported.effect, reported.trend, reported.effect_se
-    if not (display := DISPLAYS[reported.scale]).is_percent:
+    if (display := DISPLAYS[reported.scale]).log_axis:
+        return f"{display.name} {_number(display.effect(effect))} (SE of its logarithm {_number(se)})"
+    if not display.is_percent:
         unit = "SDs" if display.is_standardised else "in the outcome's units"
         return f"an effect of {_number(effect, '+')} {unit} (SE {_number(se)})"
     if reported.trend_se > 0:
