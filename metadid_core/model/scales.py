@@ -468,12 +468,20 @@ def _faults(studies: Sequence[Comparison], settings: "Settings") -> Iterator[Fau
     for study in studies:
         if study.id in unlike:
             yield Fault("wrong_kind_of_scale", study.id, None, f"This study gives {other}", mend)
+        elif study.borrowed and not scale.display.log_axis and _has_group_of_one(study):
+            cause = "A group of one can be used only in a ratio of means, with a borrowed coefficient of variation."
+            yield Fault("group_of_one", study.id, None, cause)
         elif not study.reported:
             yield from scale.faults(study, settings)
         elif (given := SCALES[study.reported.scale]) is not scale:
             cause = f"The effect is given in {given.phrase}, but the analysis uses {scale.phrase}."
             yield Fault("other_scale", study.id, "effect_scale", cause, mend)
     yield from scale.table_faults(studies, settings)
+
+
+def _has_group_of_one(study: Comparison) -> bool:
+    """Whether some cell of the row has fewer than two people."""
+    return any(study.group(group).size(time) < 2 for group, time in study.traits.cells)
 
 
 def _why_no_loan(levels: Sequence[float], measure: str, named: bool) -> str | None:

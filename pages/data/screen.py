@@ -59,7 +59,7 @@ def screen(analysis: Analysis) -> None:
     with st.container():
         if example := example_of(analysis.data):
             st.caption(plain(f"{example.description} {example.source}"))
-        else:
+        if questions or not example:  # an imported file may hold the same table as an example
             outcome_questions.show()
         outcome_questions.offer_to_split()
     status(analysis, problems, len(questions))
