@@ -39,7 +39,8 @@ def degrees_of_freedom(study: Comparison, time: Time = "post") -> float:
 
 def pooled_sd(study: Comparison, time: Time) -> float:
     """The SD pooled over the arms that report one at this time, or NaN if none does."""
-    known = [(arm.size(time) - 1, sd) for arm in arms_of(study) if (sd := getattr(arm, time).sd) > 0]
+    given = ((arm.size(time) - 1, arm.cell(time).sd) for arm in arms_of(study))
+    known = [(df, sd) for df, sd in given if sd > 0 and df != 0]
     return (
         math.sqrt(sum(df * sd * sd for df, sd in known) / sum(df for df, _ in known)) if known else math.nan
     )
