@@ -41,7 +41,7 @@ def answered(analysis):
 
 
 def sentence(content):
-    return live_fit(saved.loads(content).work.analysis).sentence
+    return live_fit(saved.loads(content).work.analysis).headline[0]
 
 
 def expect_headline(page, text):
