@@ -220,7 +220,8 @@ def interval_chart(
         | ({"text": texts[label]} if texts else {})
         for place, (label, estimate) in enumerate(estimates.items())
     ]
-    domain = domain or style.padded(row[end] for row in rows for end in ("lower", "upper"))
+    ends = [row[end] for row in rows for end in ("lower", "upper")]
+    domain = domain or style.padded(ends + [0.0] * units.display.log_axis)  # a ratio is read against 1
     title = f"{units.axis(quantity)}, with {units.level_name}"
     x, y = style.effect_axis("lower", title, domain, units), style.row_places(len(rows))
     common = {

@@ -75,6 +75,7 @@ from .settings import COLUMN_SETTINGS as COLUMN_SETTINGS
 from .settings import NAIVE as NAIVE
 from .settings import SHIFT_SETTINGS as SHIFT_SETTINGS
 from .settings import USUAL_RHO as USUAL_RHO
+from .settings import WHICH_EVENT_SCALE as WHICH_EVENT_SCALE
 from .settings import Alternatives as Alternatives
 from .settings import Engine as Engine
 from .settings import Methods as Methods

@@ -27,14 +27,19 @@ R_DEFAULTS = {
     "follow_up_slopes": False,
     "trend_covariates": (),
 }
+WHICH_EVENT_SCALE = (
+    "For events, use a risk ratio or an odds ratio if each person can have only one, and a rate ratio for events "
+    "over time."
+)
 NAIVE: dict[str, Any] = {"time_trend": "fixed_zero", "baseline_imbalance": "fixed_zero"}
 
 
 @dataclass(frozen=True)
 class AssumptionControl:
-    """Marks a setting as a control on this `tab` of the Assumptions screen."""
+    """Marks a setting as a control on this `tab` of the Assumptions screen. One `for_means` is hidden for events."""
 
     tab: str
+    for_means: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,8 +75,7 @@ class ModelSettings(BaseModel, frozen=True):
         title="Scale",
         description="Use percentages where 0 means none, as for weight or a symptom score that starts at 0. Use own "
         "units if every study used the same instrument. Otherwise use standardised effects, which are in SDs. "
-        "A ratio of means suits amounts that are always above 0. For events, use a risk ratio or an odds ratio if "
-        "each person can have only one, and a rate ratio for events over time.",
+        f"A ratio of means suits amounts that are always above 0. {WHICH_EVENT_SCALE}",
     )
     measures_share_unit: Annotated[
         bool, Methods({True: "The different measures were taken to have the same unit and range."})
@@ -242,13 +246,13 @@ class ModelSettings(BaseModel, frozen=True):
         description="Allows both the time trend and the effect to change with each doubling of the length of "
         "follow-up.",
     )
-    hierarchical_rho: Annotated[bool, AssumptionControl("Advanced")] = Field(
+    hierarchical_rho: Annotated[bool, AssumptionControl("Advanced", for_means=True)] = Field(
         default=True,
         title="Estimate missing correlations",
         description="The pre-post correlation says how closely people's scores before and after treatment agree. "
         "Assumes that studies which do not report it resemble those that do.",
     )
-    assumed_rho: Annotated[float | None, AssumptionControl("Advanced")] = Field(
+    assumed_rho: Annotated[float | None, AssumptionControl("Advanced", for_means=True)] = Field(
         default=None,  # nobody has chosen one, so the usual one is used unless the result depends on it
         gt=-1,
         lt=1,
@@ -287,7 +291,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     borrowed_sd_factor: Annotated[
         float,
-        AssumptionControl("Advanced"),
+        AssumptionControl("Advanced", for_means=True),
         Alternatives(
             "the borrowed SDs",
             {0.5: "Borrowed SDs halved", 1.0: "Borrowed SDs unchanged", 2.0: "Borrowed SDs doubled"},
@@ -321,7 +325,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     standardiser: Annotated[
         Literal["majority", "baseline", "post"],
-        AssumptionControl("Advanced"),
+        AssumptionControl("Advanced", for_means=True),
         Options({"majority": "What most studies report", "baseline": "SD before", "post": "SD after"}),
     ] = Field(
         default="majority",
@@ -332,7 +336,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     pp_likelihood: Annotated[
         Literal["differenced", "bivariate"],
-        AssumptionControl("Advanced"),
+        AssumptionControl("Advanced", for_means=True),
         Options({"differenced": "Their change", "bivariate": "Before and after"}),
         Methods({"bivariate": "Uncontrolled studies contributed their before and after means jointly."}),
     ] = Field(

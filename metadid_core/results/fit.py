@@ -248,6 +248,15 @@ class Fit:
             None if self.mixed_directions else absolute_effect(self.analysis, self.estimate(), self.benefit)
         )
 
+    @property
+    def absolute_sentences(self) -> list[str]:
+        """The absolute effect and the number needed to treat in words, and which of two results they belong to."""
+        if not self.absolute_effect:
+            return []
+        assumed = "regression to the mean" if self.settings.regression_to_mean else "parallel trends"
+        which = [f"These numbers assume {assumed}."] if self.second_result else []
+        return [*self.absolute_effect.sentences(self.units), *which]
+
     @cached_property
     def second_result(self) -> "Fit | None":
         """The live fit with the opposite assumption about regression to the mean, if its conclusion differs.
@@ -344,7 +353,7 @@ class Fit:
             *self.headline,
             f"This is based on {self.study_count} ({counts}).",
             f"The predicted effect in a new study is {self.units.full(self.estimate('treatment_effect_new'))}.",
-            *(self.absolute_effect.sentences(self.units) if self.absolute_effect else []),
+            *self.absolute_sentences,
             *uninformative_sentences(self.analysis),
             *filter(None, [self.departures]),
         ]

@@ -17,7 +17,7 @@ Number = TypeVar("Number", float, NDArray[Any])
 RATIO_TICKS = {
     6.0: [10.0**power for power in range(-9, 10)],
     2.0: [step * 10.0**power for power in range(-4, 5) for step in (1, 2, 5)],
-    0.7: [step * 10.0**power for power in range(-3, 3) for step in (1, 1.5, 2, 3, 5, 7)],
+    1.1: [step * 10.0**power for power in range(-3, 3) for step in (1, 1.5, 2, 3, 5, 7)],
     0.2: [
         step * 10.0**power for power in range(-2, 2) for step in (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9)
     ],

@@ -62,14 +62,14 @@ def departures_of(model: Model, units: Units, left_out: Sequence[str], most_name
     return f"Changed from the defaults. {'. '.join(parts)}." if parts else None
 
 
-def prior_in_words(prior: Prior, parameter: str, units: Units) -> str:
+def prior_in_words(prior: Prior, parameter: str, units: Units, *, with_ratios: bool = True) -> str:
     """Describe a prior in the displayed units, such as percentages on the relative scale."""
     own = units.for_parameter(parameter)
     text = prior.describe(own.for_spread().exact)
     if is_spread(parameter) and isinstance(prior, distributions.Normal):
         text = f"{text}, above zero" if prior.mean else f"half-{text}"
     text += " on the log scale" * (units.display.log_axis and on_effect_scale(parameter))
-    if own.display.log_axis and type(prior) is distributions.Normal:
+    if with_ratios and own.display.log_axis and type(prior) is distributions.Normal:
         lower, upper = (own.number(prior.mean + side * distributions.Z_95 * prior.sd, 1) for side in (-1, 1))
         text += f" (ratio {own.exact(prior.mean)}, 95% range {lower} to {upper})"
     return text

@@ -259,6 +259,8 @@ def notes_of(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
         yield changed
     yield from (note.text for note in check(analysis.data).notes if note.study not in left_out)
     yield from uninformative_sentences(analysis)
+    if model.by_direction and units.display.log_axis:
+        yield "Where lower is better, a study's ratio is turned upside down, so that above 1 is always better."
     if model.by_direction:
         yield (
             "Higher scores are better in some studies and lower scores in others. Effects are stated so that "

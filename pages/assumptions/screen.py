@@ -87,6 +87,8 @@ def show_controls(tab: str) -> None:
             parallel_trends_controls()
             return
         for name in (name for name in ORDER if ASSUMPTION_CONTROLS[name].tab == tab):
+            if ASSUMPTION_CONTROLS[name].for_means and settings.analysis_scale.display.of_events:
+                continue
             if name == "pp_trend_shift":
                 shift_control()
             elif name == "pp_trend_discrepancy":

@@ -145,4 +145,6 @@ tabs = {
     "Funnel plot": funnel_plot,
     "Computation": computation,
 }
+if fit.units.display.of_events:  # people have no values of their own to check
+    del tabs["Individual values"]
 panels.lazy_tabs("checks", tabs)

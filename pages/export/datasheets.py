@@ -180,7 +180,7 @@ def notes(subject: ExportedOutcome) -> pd.DataFrame:
         f"{fit.study_count}: {counts}",
         *fit.headline,
         f"Effect in a new study: {fit.units.full(fit.estimate('treatment_effect_new'))}",
-        *(fit.absolute_effect.sentences(fit.units) if fit.absolute_effect else []),
+        *fit.absolute_sentences,
         *(f"Caution: {caution}" for caution in (*fit.doubts, *fit.caveats)),
         *(note for note in (*fit.notes, *fit.assumptions) if note not in (*fit.doubts, *fit.caveats)),
     ]

@@ -237,7 +237,7 @@ def _sensitivity(fit: Fit, figures: Collection[str]) -> Iterator[str]:
             f"under parallel trends with the result if {departures.closing(expected_regression(fit.model))}."
         )
         if baseline_correlation(fit.model) is None:
-            yield "That share is an assumption, because the studies give no pre-post correlation to base it on."
+            yield "That share is an assumption, because the studies give nothing to base it on."
         else:
             yield (
                 "That share is one minus the pre-post correlation, as reported or else assumed, so the second result "

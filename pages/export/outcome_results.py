@@ -244,7 +244,7 @@ class OutcomeResults:
             f"{units.range(fit.estimate('treatment_effect_new'))} ({units.name}).",
             f"See {_labels([*forest, parameters])}.",
         )
-        self.main.say(*(fit.absolute_effect.sentences(units) if fit.absolute_effect else []))
+        self.main.say(*fit.absolute_sentences)
         self.main.say(*fit.caveats, fit_sentences.extra_trend_sentence(fit))
         self.main.say(departures.converted_sentence(self.subject.work.conversions, fit.settings))
         self.main.place()

@@ -18,7 +18,16 @@ from pages.learn.lessons.guided_lessons import (
     Simulator,
     Weights,
 )
-from pages.learn.lessons.world import MODELS, REPEATS, UNITS, BothModels, Estimates, both_models, holds
+from pages.learn.lessons.world import (
+    MODELS,
+    REPEATS,
+    UNITS,
+    BothModels,
+    Estimates,
+    Simulation,
+    both_models,
+    holds,
+)
 from pages.shared.slider.live_view import LiveView
 
 RESCUE_COLOURS = METHOD_COLOURS | {guided_lessons.DID_ALONE: style.DESIGN_COLOURS["did"]}
@@ -31,33 +40,37 @@ VERDICTS = {f"verdict_{place}": model for place, model in enumerate(MODELS)}
 HEIGHT = 250
 
 
-def truth_chart(sample: BothModels, truth: float, window: Window, height: float) -> alt.LayerChart:
+def truth_chart(
+    sample: BothModels, truth: float, window: Window, height: float, units: Units = UNITS
+) -> alt.LayerChart:
     """Draw both models' posteriors of the effect, with the true effect marked."""
     curves = [Curve(model, effect, METHOD_COLOURS[model]) for model, effect in sample.effects.items()]
-    title = f"{UNITS.axis()}, with the {UNITS.level_name} shaded"
-    return density_chart(curves, UNITS, window, title=title, markers=[("Truth", truth)], height=height)
+    title = f"{units.axis()}, with the {units.level_name} shaded"
+    return density_chart(curves, units, window, title=title, markers=[("Truth", truth)], height=height)
 
 
-def coverage_chart(samples: Sequence[Estimates], truth: float, height: float) -> alt.LayerChart:
+def coverage_chart(
+    samples: Sequence[Estimates], truth: float, height: float, units: Units = UNITS
+) -> alt.LayerChart:
     """Draw every repeated sample's interval under each model, emphasising those that miss the truth."""
     gap, rows, verdicts = 8, [], {True: "Contains the truth", False: "Misses it"}
     for number, sample in enumerate(samples):
         for model, interval in sample.items():
             at, verdict = MODELS.index(model) * (REPEATS + gap) + number, verdicts[holds(interval, truth)]
-            rows.append({"at": at, "model": model, "verdict": verdict, **style.span(interval, UNITS)})
+            rows.append({"at": at, "model": model, "verdict": verdict, **style.span(interval, units)})
     places = alt.Scale(domain=[-2, 2 * REPEATS + gap + 1], nice=False)
     axis = alt.Axis(labels=False, ticks=False, grid=False)
     legend = alt.Legend(title=None, symbolType="stroke", symbolStrokeWidth=3, symbolStrokeColor=style.GREY)
     emphasis = alt.Scale(domain=list(verdicts.values()), range=[0.42, 1])
     lines = style.layer(rows).encode(
         x=alt.X("at:Q", title="One line for each simulated set of studies", scale=places, axis=axis),
-        y=alt.Y("lower:Q", title=_INTERVAL_TITLE, scale=alt.Scale(zero=False)),
+        y=style.effect_y("lower", "", units).title([units.axis(), f"with {units.level_name}"]),
         y2=alt.Y2("upper:Q"),
         color=_colour(METHOD_COLOURS),
         opacity=alt.Opacity("verdict:N", scale=emphasis, legend=legend),
         tooltip=_ABOUT,
     )
-    return style.finish([lines.mark_rule(strokeWidth=2), *_truth_line(truth)], height)
+    return style.finish([lines.mark_rule(strokeWidth=2), *_truth_line(units.display.position(truth))], height)
 
 
 def cells_chart(seen: Collection[guided_lessons.Cell]) -> alt.LayerChart:
@@ -141,7 +154,7 @@ def rescue_chart(growth: Mapping[int, Estimates], upto: int, truth: float) -> al
     layers = [
         marks.mark_rule(strokeWidth=3, clip=True).encode(y=y, y2=alt.Y2("upper:Q")),
         marks.mark_point(filled=True, size=90, opacity=1, clip=True).encode(y=alt.Y("value:Q")),
-        *_truth_line(truth),
+        *_truth_line(UNITS.display.position(truth)),
     ]
     return style.finish(layers, 250)
 
@@ -151,9 +164,9 @@ def _colour(colours: Mapping[str, str]) -> alt.Color:
     return alt.Color("model:N", scale=scale, legend=alt.Legend(title=None))
 
 
-def _truth_line(truth: float) -> list[alt.Chart]:
+def _truth_line(position: float) -> list[alt.Chart]:
     """Return the layers of a labelled horizontal line at the true effect."""
-    line = style.layer([{"value": UNITS.display.position(truth), "text": "Truth"}]).encode(y=alt.Y("value:Q"))
+    line = style.layer([{"value": position, "text": "Truth"}]).encode(y=alt.Y("value:Q"))
     label = line.mark_text(align="left", x="width", dx=6).encode(text=alt.Text("text:N"))
     return [line.mark_rule(**_TRUTH_RULE), label]
 
@@ -179,15 +192,15 @@ def picture(lesson: Pictured) -> LiveView:
             truth = truth_chart(sample, world.effect, Window(-0.2, 0.2, 45), HEIGHT - 110)
             charts = {"paths": paths_chart(lesson.average, UNITS), "truth": truth}
         case Simulator() if sample.effects:
-            charts = {"truth": truth_chart(sample, world.effect, Window(-0.5, 0.4, 32), HEIGHT)}
+            charts = {"truth": truth_chart(sample, world.effect, Window(-0.5, 0.4, 32), HEIGHT, world.units)}
         case _:
             charts = {}
-    return LiveView({key: _verdict(sample, model, world.effect) for key, model in VERDICTS.items()}, charts)
+    return LiveView({key: _verdict(sample, model, world) for key, model in VERDICTS.items()}, charts)
 
 
-def _verdict(sample: BothModels, model: str, truth: float) -> list[str]:
+def _verdict(sample: BothModels, model: str, world: Simulation) -> list[str]:
     """Return a model's card as a title, value and detail, or else the reason that it has no estimate."""
     if not (effect := sample.estimates.get(model)):
         return [f"{model}: no answer. {sample.refusals[model]}"]
-    title = f"{model}: interval {'contains' if holds(effect, truth) else 'misses'} the truth"
-    return [title, UNITS.center(effect), f"{UNITS.level_name} {UNITS.range(effect)}"]
+    title = f"{model}: interval {'contains' if holds(effect, world.effect) else 'misses'} the truth"
+    return [title, world.units.center(effect), f"{UNITS.level_name} {world.units.range(effect)}"]

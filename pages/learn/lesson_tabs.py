@@ -10,7 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from metadid_core.model import Analysis
 from metadid_core.review import OutcomeAnalysis, Review, edits
-from metadid_core.studies import DESIGNS, GROUPS, OBSERVED_CELLS, TIME_LABELS, DataError
+from metadid_core.studies import DESIGNS, DISPLAYS, GROUPS, OBSERVED_CELLS, TIME_LABELS, DataError, ScaleName
 from pages.data.formatting import design_label
 from pages.learn.lesson_charts import HEIGHT, VERDICTS, Pictured, cells_chart, coverage_chart, picture
 from pages.learn.lessons import LESSONS, guided_lessons
@@ -250,6 +250,15 @@ def _begin(claim: str, lesson: Pictured) -> tuple[LiveView, DeltaGenerator, Delt
     return shown, left, right
 
 
+REPORTED: dict[ScaleName, str] = {
+    "relative": "Means, pooled as a percentage of baseline",
+    "ratio_of_means": "Means, pooled as a ratio of means",
+    "risk_ratio": "Events, pooled as a risk ratio",
+    "odds_ratio": "Events, pooled as an odds ratio",
+    "rate_ratio": "Events, pooled as a rate ratio",
+}
+
+
 def simulator(lesson: Simulator) -> None:
     """Show the simulator's sliders, and either one sample's results or the coverage over repeated samples."""
     world = lesson.world
@@ -272,7 +281,7 @@ def simulator(lesson: Simulator) -> None:
             _repeat(lesson, slot)
         with slot.container():
             if lesson.repeats:
-                _coverage(list(repeats(world, lesson.repeats)), world.effect)
+                _coverage(list(repeats(world, lesson.repeats)), world)
             else:
                 _verdicts(shown)
                 for key in shown.charts:
@@ -288,15 +297,26 @@ def _analyse(world: Simulation) -> None:
 
 def _sliders(lesson: Simulator, shown: LiveView | None) -> None:
     """Show the sliders for the true values and for the numbers of studies."""
+    display = DISPLAYS[lesson.scale]
+    st.selectbox(
+        "What the studies report",
+        REPORTED,
+        format_func=REPORTED.__getitem__,
+        **state.bind("learn:scale", lesson.scale, lambda scale: _change_controls(Simulator, scale=scale)),
+    )
     truth, studies = st.container(key="world").columns(2, gap="medium")
     with truth:
         st.markdown("#### The truth")
         for name in ("effect", "trend", "imbalance", "selection", "heterogeneity", "longer"):
             _slider(lesson, name, shown)
-        st.caption("Percentages are of baseline.")
+        ratio = f"A change of −20% is {lesson.world.units.named('0.8')}."
+        st.caption(ratio if display.log_axis else "Percentages are of baseline.")
     with studies:
         st.markdown("#### The studies")
-        for name in (*DESIGNS, "size", "measures"):
+        designs = [
+            name for name, traits in DESIGNS.items() if not (display.of_events and traits.has_change_scores)
+        ]
+        for name in (*designs, "size", "measures"):
             _slider(lesson, name, shown)
 
 
@@ -324,17 +344,18 @@ def _repeat(lesson: Simulator, slot: DeltaGenerator) -> None:
     st.rerun()
 
 
-def _coverage(samples: list[Estimates], truth: float) -> None:
+def _coverage(samples: list[Estimates], world: Simulation) -> None:
     """Show how often each model's interval contained the truth, and its mean error."""
-    found = coverage(samples, truth)
+    found = coverage(samples, world.effect)
     for model, column in zip(MODELS, st.columns(len(MODELS)), strict=True):
         with column:
             if own := found.get(model):
                 title, times = f"{model}: interval contained the truth", f"{own.held} of {own.fitted} times"
-                panels.card(title, times, f"Error of {UNITS.amount(own.bias, 0.01)} on average")
+                error = world.units.size(world.units.number(own.bias, 0.01))
+                panels.card(title, times, f"Error of {error} on average")
             else:
                 panels.card(model, "No answer", "in any of these samples")
-    drawing.chart(coverage_chart(samples, truth, HEIGHT), "coverage")
+    drawing.chart(coverage_chart(samples, world.effect, HEIGHT, world.units), "coverage")
 
 
 def _fitted(world: Simulation) -> int:

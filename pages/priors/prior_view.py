@@ -6,8 +6,7 @@ from metadid_core.charts import Curve, Window, density_chart, style
 from metadid_core.engines import POOLED
 from metadid_core.model import GAP, THETA, Model, Prior, label, priors, random_effects
 from metadid_core.results import Fit, baseline_fit, prior_summaries
-from metadid_core.wording import Units, on_effect_scale, quantity_label
-from pages.shared.fit_sentences import prior_text
+from metadid_core.wording import Units, departures, on_effect_scale, quantity_label
 from pages.shared.slider.live_view import LiveView, headline
 
 
@@ -35,7 +34,8 @@ def picture(chosen: str, fit: Fit) -> LiveView:
     """Return the headline, a description of the `chosen` parameter's prior, and charts of the posteriors."""
     default = baseline_fit(fit, ["priors"])
     belief = "The prior is what is assumed before seeing any study. "
-    belief += f"Statisticians write this one as {prior_text(fit, chosen)}. "
+    notation = departures.prior_in_words(fit.model.priors[chosen], chosen, fit.units, with_ratios=False)
+    belief += f"Statisticians write this one as {notation}. "
     belief += prior_sentence(fit.model.priors[chosen], chosen, fit.units)
     keys = {chosen: "parameter", POOLED: "posterior"}
     charts = {key: _chart(fit, default, parameter, chosen) for parameter, key in keys.items()}

@@ -260,7 +260,7 @@ def show_absolute_effect(fit: Fit) -> None:
             panels.card(
                 found.needed_name, needed, f"{level} {span}", glossary.define("number needed to treat")
             )
-        st.markdown(plain(" ".join(found.sentences(fit.units))))
+        st.markdown(plain(" ".join(fit.absolute_sentences)))
 
 
 def show_notes(fit: Fit) -> None:

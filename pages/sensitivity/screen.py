@@ -11,7 +11,7 @@ from pages.shared import controls, panels, state
 from pages.shared.text import plain
 
 fit = require_fit()
-words, outcome = claim(fit).verbs, fit.settings.outcome.strip() or "the outcome"
+words, outcome = claim(fit).verbs, fit.units.subject(fit.settings.outcome, fit.mixed_directions)
 
 # Taken from the estimate, it would turn round with the very alternatives that are meant to test it.
 stated = claim(fit).direction if fit.settings.conclusion or fit.benefit else None

@@ -5,7 +5,15 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.model import SCALES, Settings, disabled_reason, label, options, parameter_ranges
+from metadid_core.model import (
+    SCALES,
+    WHICH_EVENT_SCALE,
+    Settings,
+    disabled_reason,
+    label,
+    options,
+    parameter_ranges,
+)
 from metadid_core.results import Fit
 from metadid_core.studies import check
 from pages.shared import state
@@ -35,6 +43,7 @@ def setting(name: str, *, explain: bool = True) -> None:
         words = options(name)
         if name == "scale":  # means cannot be pooled on a scale of events, nor events on one of means
             of_events = analysis.settings.analysis_scale.display.of_events
+            note = WHICH_EVENT_SCALE if of_events else note.removesuffix(WHICH_EVENT_SCALE)
             words = {
                 key: scale.label for key, scale in SCALES.items() if scale.display.of_events == of_events
             }
@@ -49,7 +58,7 @@ def setting_slider(
 ) -> None:
     """Show the slider for a numeric setting. A `scene` is redrawn while the slider is dragged."""
     slider(
-        label(name),
+        label(name) + " (ratio)" * slider_range.unsigned,
         slider_range,
         **_arguments(name),
         help=None if explain else _note(name),

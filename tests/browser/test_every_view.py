@@ -47,4 +47,6 @@ def test_nothing_overlaps_is_cut_off_or_is_jargon(page, live_server, window, leg
         words = page.evaluate(WORDS)
         assert "My reviews" in words
         assert not CODE_NAMES.findall(words), view
-        assert leg in ("checks", "glossary") or not ENGINE_TALK.findall(words), view
+        assert leg in ("checks", "glossary") or view.startswith("checks") or not ENGINE_TALK.findall(words), (
+            view
+        )

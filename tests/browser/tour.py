@@ -39,6 +39,12 @@ def screen(name):
     return leg
 
 
+def events(page, server):
+    for name in ("results", "compare", "priors", "assumptions", "sensitivity", "checks"):
+        open_screen(page, server, f"{name}?example=infections")
+        yield from (f"{name}: {title}" for title in tabs(page))
+
+
 def tables(page, server):
     open_screen(page, server, f"export?tab=tables&{RICH}")
     for name in ("Studies", "Posterior", "Data", "Notes"):
@@ -107,6 +113,6 @@ def several_outcomes(page, server):
     yield from tabs(page)
 
 
-LEGS = {leg.__name__: leg for leg in (first_visit, lessons, ways_in, own_data, several_outcomes, tables)} | {
-    name: screen(name) for name in SCREENS if name != "learn"
-}
+LEGS = {
+    leg.__name__: leg for leg in (first_visit, lessons, ways_in, own_data, several_outcomes, tables, events)
+} | {name: screen(name) for name in SCREENS if name != "learn"}

@@ -61,7 +61,7 @@ def test_the_table_is_sound_and_says_that_it_is_simulated():
     assert not checked.problems
     assert [study.design for study in checked.studies] == [d for d in DESIGNS for _ in range(3)]
     assert all(map(simulation.is_simulated, checked.ids))
-    assert "true effect of -20%" in checked.notes[0].text
+    assert "true effect of −20%" in checked.notes[0].text
 
 
 def test_a_further_study_leaves_the_others_as_they_were():

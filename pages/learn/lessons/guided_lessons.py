@@ -4,11 +4,12 @@ In lesson 1, each mean is a sum of the level, trend, imbalance and effect. A qua
 a linear combination of the means that were seen.
 """
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import median
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -16,7 +17,7 @@ from pydantic import Field
 from metadid_core.engines import memo
 from metadid_core.model import AverageStudy, Estimate, Floats, normalisation
 from metadid_core.results import Fit, live_fit, model_of, ordinary_analysis, per_study
-from metadid_core.studies import DESIGN_LABELS, Design, Group, Time
+from metadid_core.studies import DESIGN_LABELS, DISPLAYS, Design, Group, Time
 from metadid_core.wording import departures
 from pages.learn.lessons.world import (
     BASELINE,
@@ -239,12 +240,13 @@ class Selection(Controls, frozen=True):
 
 
 class Simulator(Controls, frozen=True):
-    """The controls of the simulator. Effects, trends and imbalances are percentages of baseline."""
+    """The controls of the simulator. Effects, trends and imbalances are percentage changes."""
 
+    scale: Literal["relative", "ratio_of_means", "risk_ratio", "odds_ratio", "rate_ratio"] = "relative"
     effect: Annotated[float, _percents(-30, 30)] = Field(
         -15,
         title="True effect",
-        description="The average change that treatment causes, as a percentage of baseline.",
+        description="The average change that treatment causes, as a percentage.",
     )
     trend: Annotated[float, _percents(-20, 20)] = Field(
         -10, title="Time trend", description="How much the outcome would change without treatment."
@@ -291,6 +293,11 @@ class Simulator(Controls, frozen=True):
     def world(self) -> Simulation:
         """The simulation settings for these controls."""
         values = self.model_dump(exclude={"sample", "repeats"})
-        percentages = ("effect", "trend", "imbalance", "selection", "heterogeneity")
-        fractions = {name: values[name] / 100 for name in percentages}
-        return Simulation(**(values | fractions), seed=self.sample)
+        display = DISPLAYS[self.scale]
+        for name in ("effect", "trend", "imbalance", "selection"):
+            values[name] = math.log1p(values[name] / 100) if display.log_axis else values[name] / 100
+        values |= {
+            "heterogeneity": self.heterogeneity / 100,
+            "did_change": 0 if display.of_events else self.did_change,
+        }
+        return Simulation(**values, seed=self.sample)

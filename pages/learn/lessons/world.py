@@ -11,6 +11,7 @@ from typing import Annotated, Self
 
 import numpy as np
 from pydantic import BaseModel, Field, model_validator
+from scipy import stats
 from scipy.special import gammaincinv, ndtr, ndtri
 
 from metadid_core.engines import FitError, live, memo, prepared_model
@@ -19,6 +20,7 @@ from metadid_core.model import (
     Analysis,
     Borrowing,
     Estimate,
+    EventScale,
     Floats,
     Marginal,
     Settings,
@@ -35,12 +37,15 @@ from metadid_core.studies import (
     Dataset,
     Design,
     Note,
+    ScaleName,
     Time,
     tables,
 )
-from metadid_core.wording import Units, departures
+from metadid_core.wording import Units, departures, ways
 
 BASELINE, SD = 100.0, 25.0
+# The control group's risk or rate before treatment, when the studies count events.
+FREQUENCY = 0.4
 TREND_SPREAD, IMBALANCE_SPREAD = 0.02, 0.01
 # The typical follow-up of a controlled study, and the share of its trend that each doubling of that adds.
 WEEKS, PER_DOUBLING = 8, 0.5
@@ -59,8 +64,8 @@ Estimates = Mapping[str, Estimate]
 class Simulation:
     """The true values, numbers of studies and seed of a simulation.
 
-    The effect, trend, imbalance, selection and heterogeneity are fractions of baseline. `size` is the size of
-    each group.
+    The effect, trend, imbalance, selection and heterogeneity are fractions of baseline or, on a ratio `scale`,
+    logarithms of ratios. `size` is the size of each group.
     """
 
     effect: float = 0.0
@@ -78,6 +83,12 @@ class Simulation:
     measures: int = 1
     seed: int = 1
     regression_to_mean: float = 0.0  # what the pooled model assumes, which is no part of the truth
+    scale: ScaleName = "relative"
+
+    @property
+    def units(self) -> Units:
+        """The formatter for this simulation's effects."""
+        return replace(UNITS, scale=self.scale)
 
 
 def simulate_studies(world: Simulation) -> Analysis:
@@ -88,14 +99,17 @@ def simulate_studies(world: Simulation) -> Analysis:
         for row in rows
     ]
     filled = [name for name in STANDARD if any(name in record for record in records)]
+    units = world.units
+    effect, trend, imbalance = map(units.exact, (world.effect, world.trend, world.imbalance))
+    picked = f"{units.chosen_size(world.selection, False, named=False)} {ways(False)[world.selection > 0]}"
     truth = Note(
-        f"The studies named “{simulation.SIMULATED_STUDY}” have a true effect of {100 * world.effect:g}% of baseline, "
-        f"a time trend of {100 * world.trend:g}% and a baseline imbalance of {100 * world.imbalance:g}%."
-        + f" Their treated groups were picked for baselines that are {100 * world.selection:g}% higher."
+        f"The studies named “{simulation.SIMULATED_STUDY}” have a true effect of {effect} {units.suffix}, "
+        f"a time trend of {trend} and a baseline imbalance of {imbalance}."
+        + f" Their treated groups were picked for baselines that are {picked}."
         * bool(world.selection)
     )
     data = Dataset(tables.from_records(records, filled), notes=(truth,))
-    return Analysis(data).with_settings(regression_to_mean=world.regression_to_mean)
+    return Analysis(data).with_settings(scale=world.scale, regression_to_mean=world.regression_to_mean)
 
 
 def _studies(world: Simulation, design: Design) -> Iterator[tuple[dict[str, str], ...]]:
@@ -125,24 +139,43 @@ def _rows(
     traits = DESIGNS[design]
     imbalance = world.imbalance + IMBALANCE_SPREAD * ndtri(uniforms[2]) if traits.has_control else 0.0
     regression = (1 - world.rho) * world.selection
-    arms = {
-        "control": _arm(world, 1.0, trend, uniforms[3:8]),
-        "treatment": _arm(world, 1 + imbalance + world.selection, trend + effect - regression, uniforms[8:]),
+    paths = {
+        "control": (0.0, trend, uniforms[3:8]),
+        "treatment": (imbalance + world.selection, trend + effect - regression, uniforms[8:]),
     }
 
     columns = {"follow_up": WEEKS * 2**doublings} if world.longer != 1 else {}
-    for group, time in OBSERVED_CELLS[design]:
-        columns[f"mean_{time}_{group}"], columns[f"sd_{time}_{group}"] = arms[group][time]
     measured = [group for group in GROUPS if group in dict(OBSERVED_CELLS[design])]
-    if traits.has_change_scores:  # a percentage needs something to be a percentage of
-        columns["mean_pre_control"] = arms["control"]["pre"][0]
-    if traits.has_baseline:  # the third SD gives the before-after correlation
-        columns |= {f"sd_change_{group}": arms[group]["change"][1] for group in measured}
+    if isinstance(scale := SCALES[world.scale], EventScale):
+        for group, time in OBSERVED_CELLS[design]:
+            start, change, own = paths[group]
+            value, uniform = (start + change, own[1]) if time == "post" else (start, own[0])
+            columns[f"events_{time}_{group}"] = _events(scale, world.size, value, uniform)
+    else:
+        arms = {group: _arm(world, *path) for group, path in paths.items()}
+        for group, time in OBSERVED_CELLS[design]:
+            columns[f"mean_{time}_{group}"], columns[f"sd_{time}_{group}"] = arms[group][time]
+        if (
+            traits.has_change_scores
+        ):  # a percentage needs the control group's baseline, and a ratio needs both
+            lenders = GROUPS if scale.display.log_axis else GROUPS[:1]
+            columns |= {f"mean_pre_{group}": arms[group]["pre"][0] for group in lenders}
+        if traits.has_baseline:  # the third SD gives the before-after correlation
+            columns |= {f"sd_change_{group}": arms[group]["change"][1] for group in measured}
     common = {"design": design} | {f"n_{group}": str(world.size) for group in measured}
     common |= {"measure": f"Measure {measure}"} if world.measures > 1 else {}
+    places = {name: 0 if name.startswith("events") else 2 for name in columns}
     return [
-        common | {name: f"{values[i]:.2f}" for name, values in columns.items()} for i in range(len(effect))
+        common | {name: f"{values[i]:.{places[name]}f}" for name, values in columns.items()}
+        for i in range(len(effect))
     ]
+
+
+def _events(scale: EventScale, size: int, value: Floats | float, uniforms: Floats) -> Floats:
+    """Simulate one cell's count of events. `value` is its true distance from the control group's baseline."""
+    risk = scale.risk(np.asarray(scale.estimate(FREQUENCY, 1)[0] + value))
+    counts = stats.poisson(size * risk) if scale.uses_exposure else stats.binom(size, risk.clip(max=1))
+    return np.asarray(counts.ppf(uniforms))
 
 
 def _arm(
@@ -150,12 +183,16 @@ def _arm(
 ) -> dict[Time, tuple[Floats, Floats]]:
     """Simulate one group's sample mean and SD before, after and for the change.
 
-    `uniforms` has shape (5, studies). The SDs follow from Bartlett's decomposition of a Wishart matrix.
+    `start` is its distance from the control group's baseline, and `uniforms` has shape (5, studies).
+    The SDs follow from Bartlett's decomposition of a Wishart matrix.
     """
     n, rho, rest = world.size, world.rho, np.sqrt(1 - world.rho**2)
     first, second, cross = ndtri(uniforms[:3])
-    pre = BASELINE * start + SD * first / np.sqrt(n)
-    post = BASELINE * (start + change) + SD * (rho * first + rest * second) / np.sqrt(n)
+    before, after = 1 + start, 1 + start + change
+    if world.units.display.log_axis:
+        before, after = np.exp(start), np.exp(start + change)
+    pre = BASELINE * before + SD * first / np.sqrt(n)
+    post = BASELINE * after + SD * (rho * first + rest * second) / np.sqrt(n)
 
     chi_pre, chi_rest = np.sqrt(2 * gammaincinv([[(n - 1) / 2], [(n - 2) / 2]], uniforms[3:]))
     along, across, scale = rho * chi_pre + rest * cross, rest * chi_rest, SD / np.sqrt(n - 1)
