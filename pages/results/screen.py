@@ -244,7 +244,7 @@ def show_absolute_effect(fit: Fit) -> None:
         help="Type the value for the people or places that you care about."
         + (f" It starts at {source}, {per * typical:g}. Clear it to go back to that." if typical else ""),
         value=None,
-        **state.bind(f"setting:{name}", found and float(f"{per * found.control:.12g}"), write),
+        **state.bind(f"setting:{name}", float(f"{per * found.control:.12g}") if found else None, write),
     )
     if not found:
         right.info(
