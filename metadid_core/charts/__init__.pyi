@@ -5,4 +5,4 @@ from .density import Curve as Curve
 from .density import Window as Window
 from .density import density_chart as density_chart
 from .density import interval_chart as interval_chart
-from .parallel_trends import paths_chart as paths_chart
+from .sensitivity import paths_chart as paths_chart

@@ -1,4 +1,4 @@
-"""The charts of the sensitivity analyses: forest plots of refits, the specification curve and sweeps."""
+"""The charts of the sensitivity analyses: refits, the specification curve, sweeps, and non-parallel trends."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -11,7 +11,7 @@ import numpy as np
 from metadid_core.charts import style
 from metadid_core.charts.density import Curve, density_chart
 from metadid_core.charts.style import GREY, INK, NAIVE_COLOUR, PHONE, POOLED_COLOUR, Row, layer
-from metadid_core.model import SHIFT_SETTINGS, label
+from metadid_core.model import SHIFT_SETTINGS, AverageStudy, label
 from metadid_core.results import Fit
 from metadid_core.results.sensitivity.overview import Overview
 from metadid_core.results.sensitivity.refits import FitSummary, Refit, claim, fitted
@@ -38,6 +38,10 @@ ONE_LINE = 44  # characters
 CURVE_HEIGHT, PANEL_GAP, CHOICE_HEIGHT, TOPIC_GAP = 260, 24, 17, 7
 HEIGHT = 320
 COLOURS = ("#E69F00", "#009E73", "#0B7FC2", "#CC79A7", "#D55E00", "#56B4E9", "#8A8F98", "#B5A800")
+CONTROL, TREATED, UNTREATED = "Control group", "Treated group", "Treated group if untreated (assumed)"
+_COLOURS = {CONTROL: "#009E73", TREATED: style.DESIGN_COLOURS["did"], UNTREATED: style.DESIGN_COLOURS["did"]}
+_DASHES = {CONTROL: [1, 0], TREATED: [1, 0], UNTREATED: [5, 4]}
+_TIMES = ("Before", "After")
 
 
 def refit_rows(fit: Fit, refits: Iterable[Refit]) -> list[Row]:
@@ -319,3 +323,32 @@ def scenario_chart(scenarios: ScenarioFits) -> alt.LayerChart:
             curves.append(Curve(f"“{scenario.name}”", fit.marginal(), colour, ghost=fit is own))
     markers = [("Smallest effect that matters", own.boundary)] if own.boundary else []
     return density_chart(curves, own.units, markers=markers)
+
+
+def paths_chart(study: AverageStudy, units: Units, height: float = 150) -> alt.LayerChart:
+    """Draw the three paths, and mark the effect as the distance between the ends of the treated group's two."""
+    position = units.display.position
+    paths = {
+        CONTROL: (0.0, study.trend),
+        TREATED: (study.imbalance, study.treated),
+        UNTREATED: (study.imbalance, study.untreated),
+    }
+    rows = [
+        {"path": path, "time": time, "mean": position(mean)}
+        for path, means in paths.items()
+        for time, mean in zip(_TIMES, means, strict=True)
+    ]
+    ends = position(study.untreated), position(study.treated)
+    effect = [{"time": _TIMES[1], "mean": ends[0], "end": ends[1], "middle": sum(ends) / 2}]
+    times = alt.Scale(type="point", domain=_TIMES, padding=0.25)
+    x = alt.X("time:N", title=None, scale=times, axis=alt.Axis(labelAngle=0))
+    y = style.effect_y("mean", units.name[0].upper() + units.name[1:], units, padding=8)
+    legend = alt.Legend(title=None, columns=1, symbolType="stroke", symbolSize=500, symbolStrokeWidth=3)
+    colour = alt.Color("path:N", scale=style.lookup(_COLOURS), legend=legend)
+    dash = alt.StrokeDash("path:N", scale=style.lookup(_DASHES), legend=legend)
+    layers = [
+        style.layer(rows, x=x, y=y, color=colour, strokeDash=dash).mark_line(strokeWidth=3),
+        style.layer(effect, x=x, y="mean", y2="end").mark_rule(color=style.POOLED_COLOUR, strokeWidth=4),
+        style.layer(effect, x=x, y="middle").mark_text(text="Effect", align="left", dx=8, fontWeight="bold"),
+    ]
+    return style.finish(layers, height)

@@ -8,13 +8,13 @@ from .claim import NOT_FITTED as NOT_FITTED
 from .claim import OWN as OWN
 from .claim import Claim as Claim
 from .claim import differences as differences
+from .departures import double_headline as double_headline
 from .notes import UNRELIABLE as UNRELIABLE
 from .notes import bias_sentences as bias_sentences
 from .notes import correlation_sentences as correlation_sentences
 from .notes import notes_of as notes_of
 from .notes import structure_sentences as structure_sentences
 from .notes import uninformative_sentences as uninformative_sentences
-from .two_results import double_headline as double_headline
 from .units import NEGLIGIBLE as NEGLIGIBLE
 from .units import Tested as Tested
 from .units import Units as Units

@@ -9,8 +9,7 @@ import pytest
 
 from metadid_core import DataError, meta_did, ratio_prior, simulate_ratios
 from metadid_core.model import Analysis, Estimate, Settings
-from metadid_core.results import live_fit, prior_summaries
-from metadid_core.results.absolute_effects import absolute_effect, typical_control
+from metadid_core.results import absolute_effects, live_fit, prior_summaries
 from metadid_core.results.sensitivity.overview import naive_refit, overview
 from metadid_core.results.sensitivity.refits import claim
 from metadid_core.review import ForestChoices, OutcomeAnalysis, Review, saved
@@ -100,7 +99,9 @@ def test_a_prior_can_be_given_as_ratios():
     ],
 )
 def test_the_absolute_effect_at_a_chosen_risk(scale, setting, per_1000):
-    found = absolute_effect(example("bcg", scale=scale, **{setting: 0.2}), logs(0.5, 0.25, 0.8), "lower")
+    found = absolute_effects.absolute_effect(
+        example("bcg", scale=scale, **{setting: 0.2}), logs(0.5, 0.25, 0.8), "lower"
+    )
     assert astuple(found.per_1000) == pytest.approx(per_1000)
     assert astuple(found.number_needed) == pytest.approx([1000 / change for change in per_1000])
 
@@ -116,18 +117,18 @@ def test_the_absolute_effect_at_a_chosen_risk(scale, setting, per_1000):
     ],
 )  # fmt: skip
 def test_the_number_needed_to_treat_in_words(ratios, benefit, expected):
-    found = absolute_effect(example("bcg", control_risk=0.2), logs(*ratios), benefit)
+    found = absolute_effects.absolute_effect(example("bcg", control_risk=0.2), logs(*ratios), benefit)
     text = " ".join(found.sentences(Units("risk_ratio")))
     assert [part for part in expected if part not in text] == []
 
 
 def test_the_typical_risk_counts_each_study_once_even_without_events(trials):
-    assert typical_control(trials.analysis) == (
+    assert absolute_effects.typical_control(trials.analysis) == (
         0.15,
         "the median in the control groups",
     )  # of 0, 0.1, 0.2, 0.3
     rare = trials.analysis.with_settings(exclude=["A (low)", "A (high)", "C"])
-    assert typical_control(rare)[0] == 0.05
+    assert absolute_effects.typical_control(rare)[0] == 0.05
 
 
 def test_without_denominators_there_is_no_absolute_effect_until_a_rate_is_given():
