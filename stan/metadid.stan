@@ -53,7 +53,9 @@ data {
   // These only steer the sampler.
   vector[L + overdispersed] spread_typical;
   vector[2] trend_loading;
+  vector[2] repeats;
   vector[N] guide_divisors;
+  matrix[N, P + 1] guide_table;  // [X y], with the ratios made linear
   matrix[P + 1, P + 1] guide_moments;
 }
 transformed data {
@@ -84,6 +86,9 @@ parameters {
 transformed parameters {
   // A change of coordinates, which leaves the posterior as it is.
   vector[L + overdispersed] spreads = positive_jacobian(spread_raw, spread_typical);
+  for (h in 1 : H) {
+    spreads[h] *= within_jacobian(shares[h], repeats[h]);
+  }
   if (correlated) {
     real stretch = stretch_jacobian(spreads, correlation[1], trend_loading);
     spreads[1 : 2] *= stretch;
@@ -103,7 +108,7 @@ transformed parameters {
     }
     vector[T] guide_root = block_cholesky(guide_covariance, starts);
     vector[Q > 0 ? N : 0] factors = Q > 0 ? exp(membership * log(multipliers)) : zeros_vector(0);
-    coefficients = coefficients_jacobian(coefficient_raw, X, y, factors, effect_columns, guide_root, starts, nu,
+    coefficients = coefficients_jacobian(coefficient_raw, guide_table, factors, effect_columns, guide_root, starts, nu,
                                          effect, known);
   }
 }

@@ -13,11 +13,13 @@ from scipy.special import expit, log_expit, ndtr
 
 from metadid_core.model import (
     BETA,
+    EFFECT,
     GAP,
     THETA,
     TREND,
     Batch,
     Draws,
+    Flags,
     Floats,
     Indices,
     Model,
@@ -49,16 +51,17 @@ class LeastSquares:
         rows = rows[[name != GAP for name in self.model.coefficients]]
         return rows.T @ rows
 
+    def _pool_means(self, contrast: int, rows: Flags) -> Floats:
+        """Give each row the mean of a contrast over those of `rows` that have its mean trend."""
+        population = self.model.random_effects
+        pools = np.equal.outer(population.trend_pool, range(len(population.pools)))
+        totals = self.model.blocks.observed[rows, contrast] @ pools[rows]
+        return pools @ (totals / np.maximum(pools[rows].sum(axis=0), 1))
+
     @cached_property
     def divisors(self) -> Floats:
         """A rough estimate of each row's divisor 1 + μβ, from the mean of the observed trends."""
-        blocks, population = self.model.blocks, self.model.random_effects
-        pools, seen = (
-            np.equal.outer(population.trend_pool, range(len(population.pools))),
-            blocks.seen[:, TREND],
-        )
-        trends = blocks.observed[seen, TREND] @ pools[seen] / np.maximum(pools[seen].sum(axis=0), 1)
-        return np.maximum(1 + pools @ trends, 0.2)
+        return np.maximum(1 + self._pool_means(TREND, self.model.blocks.seen[:, TREND]), 0.2)
 
     @cached_property
     def guide_divisors(self) -> dict[Batch, Floats]:
@@ -69,14 +72,39 @@ class LeastSquares:
         }
 
     @cached_property
-    def jacobian(self) -> Floats:
-        """The moments that approximate the ratios' Jacobian.
+    def _ratio_noise(self) -> tuple[Floats, Floats]:
+        """Each ratio's distance from the mean of the ratios, and the share of that which is sampling error."""
+        blocks, ratios = self.model.blocks, self.model.is_ratio
+        distances = blocks.observed[:, EFFECT] - self._pool_means(EFFECT, ratios)
+        variances = blocks.S[:, EFFECT, EFFECT]
+        between = max((distances**2 - variances) @ ratios / max(ratios.sum(), 1), 0)
+        return distances, variances / (variances + between)
 
-        Near the estimated divisor w, each Jacobian acts as an observation 2w − 1 of μβ, with standard error w.
+    @cached_property
+    def tables(self) -> dict[Batch, Floats]:
+        """For each batch, [X y], (P + 1, R, k), with each ratio made linear about its value less its likely error.
+
+        In X a ratio's loading on μβ is its observed value, whose error least squares would mistake for information.
+        """
+        errors, tables = np.multiply(*self._ratio_noise), {}
+        for batch, divisors in self.guide_divisors.items():
+            corrections = errors[batch.rows, None] * np.dstack([batch.divisor_X, divisors - 1])
+            tables[batch] = (np.dstack([batch.X, batch.y]) + corrections).transpose(2, 0, 1)
+        return tables
+
+    @cached_property
+    def jacobian(self) -> Floats:
+        """The moments that approximate the ratios' Jacobian, (P + 1, P + 1).
+
+        Near the estimated divisor w, each acts as an observation of μβ that is one standard error above the estimate.
+        That standard error is w over the share of the ratio's variation that is not sampling error.
         """
         blocks, w = self.model.blocks, self.divisors
-        rows = np.column_stack([blocks.means[:, BETA], 2 * w - 1]) / w[:, None]
-        return rows.T * blocks.divided.sum(axis=1) @ rows
+        inverse_errors = (1 - self._ratio_noise[1]) / w
+        rows = np.column_stack(
+            [blocks.means[:, BETA] * inverse_errors[:, None], 1 + (w - 1) * inverse_errors]
+        )
+        return rows.T * self.model.is_ratio @ rows
 
     @cached_property
     def _pairs(self) -> tuple[Indices, ...]:
@@ -91,7 +119,7 @@ class LeastSquares:
         """
         products, (p, q) = {}, np.array(self._pairs)[..., None]
         for batch in (batch for batch in self.model.blocks.batches if len(batch.y) <= packed_matrices.SMALL):
-            table, (i, j) = np.dstack([batch.X, batch.y]).transpose(2, 0, 1), batch.pairs
+            table, (i, j) = self.tables[batch], batch.pairs
             below, above = table[p, i] * table[q, j], table[p, j] * table[q, i] * (i != j)[:, None]
             products[batch] = np.array([below + above, below, above])
         return products
@@ -99,7 +127,7 @@ class LeastSquares:
     def table(self, guide: likelihood.BlockDensity) -> Floats:
         """Return a batch's [X y], (P + 1, R, k, N), with the effect's columns scaled by any multipliers."""
         batch, multipliers = guide.batch, guide.hyper.multipliers
-        table = np.dstack([batch.X, batch.y]).transpose(2, 0, 1)[..., None]
+        table = self.tables[batch][..., None]
         if multipliers is not None:
             table = table.repeat(multipliers.shape[1], axis=-1)
             table[: len(self.model.regression.coefficients)] *= multipliers[batch.rows]
@@ -303,6 +331,15 @@ def _shape_parameters(squares: LeastSquares, points: Floats) -> tuple[dict[str, 
             log_slope = np.log1p(-(value**2))
         draws[name] = value
         density += log_slope
+    for spread, share, repeats in zip(
+        random_effects.SPREADS, random_effects.SHARES, model.grouping.repeats, strict=False
+    ):
+        if (
+            share in draws
+        ):  # Studies of many rows fix the variance within them, so that is made the coordinate.
+            stretch = (1 - repeats * draws[share]) ** -0.5
+            draws[spread] = stretch * draws[spread]
+            density += np.log(stretch)
     if (r := draws.get("effect_trend_correlation")) is not None:
         stretch = _stretch(
             draws[random_effects.SPREADS[THETA]],

@@ -4,8 +4,8 @@ See "Computation" in docs/model.md. Points are (D, N): N points in the D coordin
 """
 
 import math
-from collections.abc import Iterable, Mapping
-from functools import partial, reduce
+from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -17,108 +17,22 @@ from metadid_core.engines.posterior import (
     FitError,
     Posterior,
     Resampled,
-    conditional_normals,
+    approximations,
 )
-from metadid_core.engines.proposals import (
-    Mode,
-    Proposal,
-    ScoredPoints,
-    ScoreTransform,
-    find_modes,
-    local_proposals,
-)
+from metadid_core.engines.proposals import Mode, Proposal, find_modes
 from metadid_core.engines.psis import MAX_PARETO_K, effective_size, normalised, pareto_smoothed
-from metadid_core.model import Draws, Flags, Floats, Mixture, Model, interval_error
+from metadid_core.model import BETA, THETA, Draws, Floats, Mixture, Model, interval_error
 
 MIN_ESS = 1000
 # The target Monte Carlo error of the pooled interval's ends, as a share of its width.
 TARGET_INTERVAL_ERROR = 0.0025
-# The number of points drawn at each mode at first, and in each later round from the main proposal and from
-# each local proposal.
-FIRST_POINTS, ROUND_POINTS, LOCAL_POINTS = 512, 2048, 256
-# If this share of the points is effective, a small top-up suffices: TOP_UP points for each effective point
+# The number of points drawn at each mode at first, the fewest in a later round, and the most in all.
+FIRST_POINTS, ROUND_POINTS, MAX_POINTS = 512, 2048, 50_000
+# If this share of the first points is effective, a small top-up suffices: TOP_UP points for each effective point
 # that is lacking, rounded up to whole blocks, which keep Sobol points balanced.
 GOOD_EFFICIENCY, TOP_UP, SOBOL_BLOCK = 0.2, 1.3, 128
-LOCAL_PROPOSALS, ATTEMPTS = 4, 17
 # Each Sobol sequence is cut into this many batches, whose disagreement estimates the Monte Carlo error.
 BATCHES = 8
-
-
-class _Sample:
-    """All the points drawn so far, weighted as if they came from the mixture of all the proposals."""
-
-    def __init__(self, squares: LeastSquares) -> None:
-        self._squares, model = squares, squares.model
-        self._proposals: list[tuple[Proposal, int]] = []
-        self._log_posterior = self._log_mixture = np.empty(0)
-        self._positions = np.empty(0)  # each point's position in its Sobol sequence, from 0 to 1
-        # The pooled effect's mean and SD at each point: by least squares, and corrected (NaN until needed).
-        self._guide = self._normals = np.empty((2, 0))
-        self.draws = {name: np.empty(0) for name in (*model.hyperparameters, *model.coefficients)}
-        self.points = np.empty((len(self.draws), 0))
-        self.scored: dict[ScoreTransform, ScoredPoints] = {}  # the points, under each transform in use
-
-    @property
-    def log_weights(self) -> Floats:
-        """The log importance weight of each point, (N,), up to a constant."""
-        return self._log_posterior - self._log_mixture
-
-    def add(self, new: list[tuple[Proposal, int]]) -> None:
-        """Draw the given number of points from each proposal, and evaluate the posterior at them."""
-        seeds = enumerate(new, start=1000 * self._squares.model.settings.seed + len(self._proposals))
-        runs = [(proposal.transform, proposal.sample(count, seed)) for seed, (proposal, count) in seeds]
-        points = np.hstack([run.points for _, run in runs])
-        draws, log_posterior = evaluate(self._squares, points, guide := np.empty((2, points.shape[1])))
-        self._guide = np.hstack([self._guide, guide])
-        self._proposals += new
-        self._update_mixture_density(new, runs)
-        self._log_posterior = np.append(self._log_posterior, log_posterior)
-        self._positions = np.concatenate([self._positions, *(np.arange(count) / count for _, count in new)])
-        self._normals = np.hstack([self._normals, np.full((2, points.shape[1]), np.nan)])
-        self.points = np.hstack([self.points, points])
-        self.draws = {name: np.append(self.draws[name], values) for name, values in draws.items()}
-
-    def _update_mixture_density(
-        self, new: list[tuple[Proposal, int]], runs: list[tuple[ScoreTransform, ScoredPoints]]
-    ) -> None:
-        """Add the new proposals' density at the old points, and compute all proposals' density at the new
-        points.
-        """
-        transforms = {proposal.transform for proposal, _ in self._proposals}
-        old = {
-            transform: self.scored.get(transform) or transform.from_points(self.points)
-            for transform in transforms
-        }
-        added = {
-            transform: _concatenated(
-                run if own == transform else transform.from_points(run.points) for own, run in runs
-            )
-            for transform in transforms
-        }
-        if self.points.size:
-            self._log_mixture = np.logaddexp(self._log_mixture, _log_mixture(new, old))
-        self._log_mixture = np.append(self._log_mixture, _log_mixture(self._proposals, added))
-        self.scored = {
-            transform: _concatenated([old[transform], added[transform]]) for transform in transforms
-        }
-
-    def pooled(self, weights: Floats) -> "_Pooled":
-        """Return the pooled effect's posterior as a normal mixture, leaving out points of negligible weight."""
-        chosen = weights > 1e-4 / len(weights)
-        due = chosen & np.isnan(self._normals[0])
-        if due.any():
-            points, guide = _select(self.draws, due), self._guide[:, due]
-            self._normals[:, due] = conditional_normals(
-                self._squares, points, {POOLED: 1}, weights[due], guide
-            )
-        means, sds = self._normals[:, chosen]
-        mixture = Mixture(means, sds, weights[chosen] / weights[chosen].sum())
-        influence, log_influence = mixture.influence(), np.full(len(weights), -np.inf)
-        log_influence[chosen] = np.log(np.hypot(*influence))
-        batches = (self._positions[chosen] * BATCHES).astype(np.intp)
-        return _Pooled(
-            _select(self.draws, chosen), mixture, interval_error(influence, batches), log_influence
-        )
 
 
 class _Pooled(NamedTuple):
@@ -130,40 +44,93 @@ class _Pooled(NamedTuple):
     log_influence: Floats  # (N,): each point's influence on the ends of the interval
 
 
-def sample_posterior(model: Model, target_error: float = TARGET_INTERVAL_ERROR) -> Posterior:
-    """Fit the model by importance sampling, adding points until the weights are reliable.
+class _Sample:
+    """All the points drawn so far, weighted as if they came from the mixture of all the proposals."""
 
-    Sampling continues, while attempts remain, until the Monte Carlo error of the pooled interval's ends is at
-    most `target_error` of its width. Raises `FitError` if the effective sample size or Pareto k never passes.
+    def __init__(self, squares: LeastSquares) -> None:
+        self._squares, model = squares, squares.model
+        self._proposals: list[tuple[Proposal, int]] = []
+        self._log_posterior = self._proposal_density = np.empty(0)
+        self._positions = np.empty(0)  # each point's position in its Sobol sequence, from 0 to 1
+        self._guide = np.empty((2, 0))  # the pooled effect's least squares estimate and standard error
+        self._draws = {name: np.empty(0) for name in (*model.hyperparameters, *model.coefficients)}
+        self.points = np.empty((len(self._draws), 0))
+
+    @property
+    def log_weights(self) -> Floats:
+        """The log importance weight of each point, (N,), up to a constant."""
+        return self._log_posterior - np.log(self._proposal_density)
+
+    def add(self, proposal: Proposal, size: int) -> None:
+        """Draw `size` points from the proposal, and evaluate the posterior at them."""
+        points = proposal.sample(size, 1000 * self._squares.model.settings.seed + len(self._proposals))
+        draws, log_posterior = evaluate(self._squares, points, guide := np.empty((2, size)))
+        earlier = sum((own * each.density(points) for each, own in self._proposals), np.zeros(size))
+        self._proposals.append((proposal, size))
+        self.points = np.hstack([self.points, points])
+        self._proposal_density = np.append(self._proposal_density, earlier) + size * proposal.density(
+            self.points
+        )
+        self._log_posterior = np.append(self._log_posterior, log_posterior)
+        self._positions = np.append(self._positions, np.arange(size) / size)
+        self._guide = np.hstack([self._guide, guide])
+        self._draws = {name: np.append(self._draws[name], values) for name, values in draws.items()}
+
+    def pooled(self, weights: Floats, wanted_error: float) -> _Pooled:
+        """Return the pooled effect's posterior, leaving out points of negligible weight.
+
+        If its Monte Carlo error is over `wanted_error`, the mixture may be rough, and serves only to aim more points.
+        """
+        chosen, log_influence = weights > 1e-4 / len(weights), np.full(len(weights), -np.inf)
+        points, shares = (
+            {name: x[chosen] for name, x in self._draws.items()},
+            weights[chosen] / weights[chosen].sum(),
+        )
+        batches = (self._positions[chosen] * BATCHES).astype(np.intp)
+        for mixture in approximations(self._squares, points, {POOLED: 1}, shares, self._guide[:, chosen]):
+            if (error := interval_error(influence := mixture.influence(), batches)) > wanted_error:
+                break
+        log_influence[chosen] = np.log(np.hypot(*influence))
+        return _Pooled(points, mixture, error, log_influence)
+
+
+def sample_posterior(model: Model, target_error: float = TARGET_INTERVAL_ERROR) -> Posterior:
+    """Fit the model by importance sampling, adding points until the weights are reliable and the interval is steady.
+
+    It is steady when the Monte Carlo error of its ends is at most `target_error` of its width. At `MAX_POINTS` it is
+    accepted whatever that error, but unreliable weights raise `FitError`.
     """
     squares = LeastSquares(model)
-    sample = _Sample(squares)
-    density = partial(shape_density, squares)
-    main, *others = (Proposal.around(mode, density, len(sample.points)) for mode in posterior_modes(squares))
-    sample.add([(proposal, FIRST_POINTS) for proposal in (main, *others)])
-    for attempt in range(1, ATTEMPTS + 1):
+    sample, modes = _Sample(squares), posterior_modes(squares)
+    for mode in reversed(modes):
+        main = Proposal.around(mode, partial(shape_density, squares), len(sample.points))
+        sample.add(main, FIRST_POINTS)
+    mixture = Proposal.laplace(modes, len(sample.points))
+    for attempt in count(1):
         weights, pareto_k = normalised(wanted := sample.log_weights), np.inf
+        drawn, is_last = len(weights), len(weights) + ROUND_POINTS > MAX_POINTS
         if attempt > 1 or effective_size(weights) >= MIN_ESS:  # else there is no point in smoothing yet
             weights, pareto_k = pareto_smoothed(wanted)
+        growth = 0.25
         if (ess := effective_size(weights)) >= MIN_ESS and pareto_k < MAX_PARETO_K:
-            pooled = sample.pooled(weights)
-            if pooled.error <= target_error or attempt == ATTEMPTS:
+            pooled = sample.pooled(weights, np.inf if is_last else target_error)
+            if is_last or pooled.error <= target_error:
                 draws = Resampled(model, pooled.points, pooled.mixture.weights)
                 diagnostics = Diagnostics(ess, attempt, pareto_k=pareto_k)
                 return Posterior("live", draws, diagnostics, pooled.points, pooled.mixture, pooled.error)
-            # The bulk has converged, so aim the next points at the ends of the interval.
+            # The bulk has converged, so aim at the ends of the interval, with about as many points as they need.
             wanted = pooled.log_influence
-        if attempt < ATTEMPTS:
-            main = main.refitted(sample.scored[main.transform].scores, wanted)
-            if attempt <= 2 and GOOD_EFFICIENCY * len(weights) < ess < MIN_ESS:
-                sample.add([(main, SOBOL_BLOCK * math.ceil(TOP_UP * (MIN_ESS - ess) / SOBOL_BLOCK))])
-            else:
-                sample.add(
-                    [
-                        (main, ROUND_POINTS),
-                        *((p, LOCAL_POINTS) for p in local_proposals(sample.points, wanted, LOCAL_PROPOSALS)),
-                    ]
-                )
+            growth = np.clip((pooled.error / target_error) ** 1.5 - 1, growth, 1)
+        if is_last:
+            break
+        size = 2 ** round(math.log2(np.clip(growth * drawn, ROUND_POINTS, MAX_POINTS - drawn)))
+        # A mixture that is fitted to few points fits their noise, which makes their weights too small.
+        if drawn <= ROUND_POINTS and ess > GOOD_EFFICIENCY * drawn:
+            top_up = SOBOL_BLOCK * math.ceil(TOP_UP * (MIN_ESS - ess) / SOBOL_BLOCK)
+            sample.add(main := main.refitted(sample.points, wanted), top_up if ess < MIN_ESS else size)
+        else:
+            mixture = mixture.with_part_at(sample.points[:, wanted.argmax()])  # where points are most lacking
+            sample.add(mixture := mixture.refitted(sample.points, wanted), size)
     raise FitError(
         f"The live engine did not converge (effective sample size {ess:.0f}, Pareto k {pareto_k:.2f}). "
         "Try Stan, a simpler model or narrower priors."
@@ -174,22 +141,8 @@ def posterior_modes(squares: LeastSquares) -> list[Mode]:
     """Find the modes of the approximate posterior of the shape parameters, the one with most mass first."""
     # Start from each between-study SD in turn being large, so that it explains any disagreement in the data.
     starts = 1.2 * np.eye(len(squares.model.hyperparameters), len(squares.model.random_effects.spreads))
+    if "effect_trend_correlation" in (names := list(squares.model.hyperparameters)):
+        # A prior far from the data puts every study's effect and trend on one side, which a correlation explains.
+        starts = np.column_stack([starts, starts[:, THETA] + starts[:, BETA]])
+        starts[names.index("effect_trend_correlation"), -1] = -2.5
     return find_modes(partial(shape_density, squares), starts)
-
-
-def _select(draws: Draws, which: Flags) -> dict[str, Floats]:
-    return {name: values[which] for name, values in draws.items()}
-
-
-def _concatenated(parts: Iterable[ScoredPoints]) -> ScoredPoints:
-    """Join several sets of scored points into one."""
-    return ScoredPoints(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
-
-
-def _log_mixture(
-    proposals: list[tuple[Proposal, int]], scored: Mapping[ScoreTransform, ScoredPoints]
-) -> Floats:
-    """Return the log density, (N,), of the mixture of proposals, each weighted by its number of points."""
-    return reduce(
-        np.logaddexp, (np.log(count) + p.log_density(scored[p.transform]) for p, count in proposals)
-    )

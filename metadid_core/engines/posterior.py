@@ -23,6 +23,7 @@ from metadid_core.model import (
     Mixture,
     Model,
     likelihood,
+    packed_matrices,
     random_effects,
 )
 
@@ -41,46 +42,60 @@ TOTAL_SD = "treatment_effect_total_sd"
 DRAWS = 4000
 
 
-def conditional_normals(
-    squares: LeastSquares, points: Draws, contrast: Contrast, weights: Floats, guide: Floats | None = None
-) -> Floats:
-    """Return the mean and SD, (2, N), of a linear combination of coefficients, given each point's other
-    parameters.
+def conditional_normals(squares: LeastSquares, points: Draws, contrast: Contrast, weights: Floats) -> Mixture:
+    """Return the posterior of a linear combination of coefficients, with one normal for each weighted point."""
+    *_, final = approximations(squares, points, contrast, weights)
+    return final
 
-    If every block is normal, they are the least squares values, which the caller may supply as `guide`.
-    Otherwise quadrature corrects those values.
+
+def approximations(
+    squares: LeastSquares, points: Draws, contrast: Contrast, weights: Floats, guide: Floats | None = None
+) -> Iterator[Mixture]:
+    """Yield ever closer approximations to `conditional_normals`, of which the last is accurate.
+
+    If every block is normal, the means and SDs are the least squares values, which the caller may supply as
+    `guide`, (2, N). Otherwise quadrature corrects those values.
     """
     model, count = squares.model, len(weights)
     c = np.array([np.broadcast_to(contrast.get(name, 0.0), count) for name in model.coefficients])
     if guide is None:
         parts = squares.passes(count)
         guide = np.hstack([_conditional_at(squares, points, part).of_sum(c[:, part]) for part in parts])
-    if "nu" not in model.hyperparameters and not model.is_ratio.any():
-        return guide
-    shift, log_stretch = _corrections(squares, points, c, weights, guide[1])
-    return np.array([guide[0] + guide[1] * shift, guide[1] * np.exp(log_stretch)])
+    means, sds = guide
+    exact = "nu" not in model.hyperparameters and not model.is_ratio.any()
+    for shift, log_stretch in [(0, 0)] if exact else _corrections(squares, points, c, weights, sds):
+        yield Mixture(means + sds * shift, sds * np.exp(log_stretch), weights)
 
 
-def _corrections(squares: LeastSquares, points: Draws, c: Floats, weights: Floats, sds: Floats) -> Floats:
-    """Return the corrections to each least squares mean (in SDs) and log SD, (2, N).
+def _corrections(
+    squares: LeastSquares, points: Draws, c: Floats, weights: Floats, sds: Floats
+) -> Iterator[Floats]:
+    """Yield ever better corrections to each least squares mean (in SDs) and log SD, (2, N).
 
-    They vary smoothly, so they are computed for a pilot sample and predicted for the other points by
-    regression, unless the regression is too inaccurate.
+    They vary smoothly, so they are computed for a pilot sample and predicted for the other points by regression. The
+    pilot grows until the regression is accurate enough, or until it is as well to compute them all.
     """
-    x = np.array([np.log(sds), *(1 / values if name == "nu" else values for name, values in points.items())])
+    x = np.array([np.log(values) if values.min() > 0 else values for values in (sds, *points.values())])
     x -= x.mean(axis=1, keepdims=True)
-    x = np.vstack([np.ones(len(sds)), x / np.sqrt(np.vecdot(x, x) / len(sds)).clip(1e-300)[:, None]]).T
-    size, shares = PILOT + 4 * x.shape[1], np.cumsum(weights) / weights.sum()
-    while size < len(x) / 2:
-        pilot = np.unique(np.searchsorted(shares, (np.arange(size) + 0.5) / size))
-        found = _quadrature(squares, points, c, pilot)
-        predicted = (x @ np.linalg.lstsq(x[pilot], found.T)[0]).T
-        unexplained = ((found - predicted[:, pilot]) ** 2).sum() / max(len(pilot) - x.shape[1], 1)
-        if unexplained <= size * MAX_ERROR**2:
-            predicted[1] += unexplained / 2  # what the shifts would have added to the spread
-            return predicted.clip(-3, 3)  # since a far-out point is an extrapolation
-        size = int(min(1.5 * unexplained / MAX_ERROR**2, len(x)))
-    return _quadrature(squares, points, c, np.arange(len(x)))
+    x = np.vstack([np.ones(len(sds)), np.arcsinh(x / x.std(axis=1, keepdims=True).clip(1e-300))])
+    shares = np.cumsum(
+        np.sqrt(weights)
+    )  # The root gives the tails, which hold the interval's ends, more points.
+    size, quadratic_size, predicted = PILOT + 4 * len(x), 3 * len(x) ** 2, np.zeros((2, len(sds)))
+    while size < len(sds) / 2:
+        pilot = np.unique(np.searchsorted(shares, shares[-1] * (np.arange(size) + 0.5) / size))
+        found = _quadrature(squares, points, c, pilot, predicted)
+        terms = packed_matrices.outer(x) if size >= quadratic_size else x
+        slopes, *_ = np.linalg.lstsq(terms[:, pilot].T, found.T)
+        predicted = (slopes.T @ terms).clip(-3, 3)  # since a far-out point is an extrapolation
+        unexplained = ((found - predicted[:, pilot]) ** 2).sum() / max(len(pilot) - len(terms), 1)
+        yield predicted + np.array(
+            [[0], [unexplained / 2]]
+        )  # with what the unexplained shifts add to the spread
+        if size >= (needed := unexplained / MAX_ERROR**2):
+            return
+        size = int(min(1.5 * needed, quadratic_size if size < quadratic_size else len(sds)))
+    yield _quadrature(squares, points, c, np.arange(len(sds)), predicted)
 
 
 def _conditional_at(squares: LeastSquares, points: Draws, which: slice | Indices) -> Conditional:
@@ -88,12 +103,13 @@ def _conditional_at(squares: LeastSquares, points: Draws, which: slice | Indices
     return Conditional(squares, {name: points[name][which] for name in squares.model.hyperparameters})
 
 
-def _quadrature(squares: LeastSquares, points: Draws, c: Floats, chosen: Indices) -> Floats:
-    """Compute the corrections, (2, chosen), by adaptive Gauss-Hermite quadrature along a line through each
-    point.
+def _quadrature(squares: LeastSquares, points: Draws, c: Floats, chosen: Indices, start: Floats) -> Floats:
+    """Compute the corrections, (2, chosen), by adaptive Gauss-Hermite quadrature along a line through each point.
+
+    The nodes are first placed by the corrections in `start`, (2, N).
     """
     coefficients = np.array([points[name][chosen] for name in squares.model.coefficients])
-    (means, sds), drawn = np.outer([0.0, 1], np.ones(len(chosen))), np.empty(len(chosen))
+    means, sds, drawn = start[0, chosen], np.exp(start[1, chosen]), np.empty(len(chosen))
     unsettled = np.arange(len(chosen))
     for (nodes, weights), tolerance in _RULES:
         moved = np.zeros(len(chosen))
@@ -174,8 +190,7 @@ class Posterior:
 
     def of_sum(self, model: Model, contrast: Contrast) -> Mixture:
         """Return the posterior of a linear combination of coefficients, as a normal mixture."""
-        means, sds = conditional_normals(LeastSquares(model), self.points, contrast, self.pooled.weights)
-        return Mixture(means, sds, self.pooled.weights).merged
+        return conditional_normals(LeastSquares(model), self.points, contrast, self.pooled.weights).merged
 
     @property
     def heterogeneity(self) -> Floats:

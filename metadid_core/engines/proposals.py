@@ -1,19 +1,19 @@
 """The live engine's proposal distributions, and the search for the posterior's modes on which they are centred.
 
-A proposal is a multivariate Student-t over *scores*. A transform maps the scores to *points*, so that each axis
-takes the shape of the posterior. When studies conflict, there can be a mode for each between-study SD that
-could explain the conflict.
+A proposal is a mixture of multivariate Student-t distributions of *scores*. A transform maps the scores to *points*,
+so that each axis takes the shape of the posterior. When studies conflict, there can be a mode for each between-study
+SD that could explain the conflict.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtri, ndtri
 from scipy.stats import qmc
 
+from metadid_core.engines.cache import memo
 from metadid_core.engines.psis import effective_size, normalised, relative_weights
 from metadid_core.model import Floats, packed_matrices
 
@@ -24,7 +24,10 @@ MAX_LOG_MASS_GAP = 12
 _STEP, _MAX_MOVE = 3e-3, 0.8
 # The ascent stops, after one unchecked step, once the predicted gain in log density is less than this.
 _MIN_GAIN = 0.25
-DF = 8
+# The Student-t has this many degrees of freedom more than dimensions, so it is as efficient in many as in few.
+EXTRA_DF = 8
+# A mixture has at most MAX_PARTS parts, and is fitted to about FITTED_POINTS points in FITTING_STEPS steps.
+MAX_PARTS, FITTED_POINTS, FITTING_STEPS = 6, 2048, 5
 # The distances from the mode, in Laplace SDs, at which the density is measured. They are densest near the
 # mode.
 _SLICE = 2 * np.sinh(np.linspace(-3, 3, 41))
@@ -121,136 +124,140 @@ class QuantileMap:
     def __call__(self, score: Floats) -> tuple[Floats, Floats]:
         """Return the coordinate at each score, and the log of the map's slope there."""
         piece = np.searchsorted(self.scores[1:-1], score)
-        slope = self._slopes[piece]
+        slope = (np.diff(self.values) / np.diff(self.scores))[piece]
         return self.values[piece] + slope * (score - self.scores[piece]), np.log(slope)
 
-    @cached_property
-    def _slopes(self) -> Floats:
-        return np.diff(self.values) / np.diff(self.scores)
 
-
-class ScoredPoints(NamedTuple):
-    """Points, with the scores that a transform maps to them."""
-
-    points: Floats  # (D, N)
-    scores: Floats  # (D, N)
-    log_slope: Floats  # (N,): of the map from the scores to the points
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ScoreTransform:
     """Maps scores to points. The leading coordinates each have a quantile map, and the rest are unchanged."""
 
     maps: tuple[QuantileMap, ...] = ()
 
-    def from_scores(self, scores: Floats) -> ScoredPoints:
-        """Map scores, (D, N), to points."""
-        points, log_slope = scores.copy(), np.zeros(scores.shape[1])
-        for i, quantile_map in enumerate(self.maps):
-            points[i], own = quantile_map(scores[i])
-            log_slope += own
-        return ScoredPoints(points, scores, log_slope)
-
-    def from_points(self, points: Floats) -> ScoredPoints:
-        """Find the scores that map to these points, (D, N)."""
-        back = self._inverse.from_scores(points)
-        return ScoredPoints(points, back.points, -back.log_slope)
-
-    @cached_property
-    def _inverse(self) -> "ScoreTransform":
-        return ScoreTransform(
-            tuple(QuantileMap(quantile_map.values, quantile_map.scores) for quantile_map in self.maps)
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Proposal:
-    """A multivariate Student-t distribution of scores, which `transform` turns into points."""
-
-    center: Floats
-    scale: Floats
-    transform: ScoreTransform = ScoreTransform()
-
     @classmethod
-    def around(cls, mode: Mode, density: LogDensity, dimension: int) -> "Proposal":
-        """Return a proposal that matches the density around `mode` in the leading coordinates.
-
-        The remaining coordinates, up to `dimension`, are the coefficients, which are already standardised.
-        """
+    def around(cls, mode: Mode, density: LogDensity) -> "ScoreTransform":
+        """Return the transform under which each of the mode's coordinates is about standard normal."""
         size, sds = len(mode.center), np.sqrt(np.diag(mode.covariance))
         # Slice along each axis, and along the ridge that the other coordinates follow as it moves.
         directions = np.stack([np.diag(sds), mode.covariance / sds], axis=1)
         points = mode.center[:, None] + (directions[..., None] * _SLICE).reshape(size, -1)
         slices = density(points).reshape(2, size, -1).max(axis=0)
-        maps = tuple(QuantileMap.matching(mode.center[i] + sds[i] * _SLICE, slices[i]) for i in range(size))
-        scale = np.eye(dimension)
-        scale[:size, :size] = mode.covariance / np.outer(sds, sds)
-        return cls(np.zeros(dimension), scale, ScoreTransform(maps))
+        return cls(tuple(map(QuantileMap.matching, mode.center[:, None] + sds[:, None] * _SLICE, slices)))
 
-    def sample(self, count: int, seed: int) -> ScoredPoints:
+    def __call__(self, scores: Floats) -> tuple[Floats, Floats]:
+        """Return the points, (D, N), at these scores, and the log of the transform's Jacobian, (N,)."""
+        points, log_slope = scores.copy(), np.zeros(scores.shape[1])
+        for i, quantile_map in enumerate(self.maps):
+            points[i], own = quantile_map(scores[i])
+            log_slope += own
+        return points, log_slope
+
+    @cached_property
+    def inverse(self) -> "ScoreTransform":
+        """The transform from points back to scores."""
+        return ScoreTransform(tuple(QuantileMap(each.values, each.scores) for each in self.maps))
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """A mixture of C multivariate Student-t distributions of scores."""
+
+    shares: Floats  # (C,)
+    centers: Floats  # (C, D)
+    scales: Floats  # (C, D, D)
+    transform: ScoreTransform = ScoreTransform()
+
+    @classmethod
+    def laplace(cls, modes: list[Mode], dimension: int) -> "Proposal":
+        """Return the mixture of the modes' Laplace approximations, in equal shares.
+
+        The coordinates after the modes' own, up to `dimension`, are the coefficients, which are already standardised.
+        """
+        count, size = len(modes), len(modes[0].center)
+        centers, scales = np.zeros((count, dimension)), np.tile(np.eye(dimension), (count, 1, 1))
+        centers[:, :size] = [mode.center for mode in modes]
+        scales[:, :size, :size] = [mode.covariance for mode in modes]
+        return cls(np.full(count, 1 / count), centers, scales)
+
+    @classmethod
+    def around(cls, mode: Mode, density: LogDensity, dimension: int) -> "Proposal":
+        """Return one Student-t, with a transform that gives it the density's shape around `mode`."""
+        sds = np.sqrt(np.diag(mode.covariance))
+        standard = replace(mode, center=0 * sds, covariance=mode.covariance / np.outer(sds, sds))
+        return replace(cls.laplace([standard], dimension), transform=ScoreTransform.around(mode, density))
+
+    def sample(self, count: int, seed: int) -> Floats:
         """Draw points from a seeded Sobol sequence, so that a slider moves the result without random jitter."""
-        return self.transform.from_scores(
-            self.center[:, None] + self._root @ _standard_t_points(len(self.center), count, seed)
-        )
+        uniform, standard = np.vsplit(_standard_t_points(self.centers.shape[1], count, seed), [1])
+        parts, scores = np.searchsorted(np.cumsum(self.shares)[:-1], uniform), np.empty_like(standard)
+        for part, (center, root) in enumerate(zip(self.centers, self._roots, strict=True)):
+            np.copyto(scores, center[:, None] + root @ standard, where=parts == part)
+        return self.transform(scores)[0]
 
-    def log_density(self, scored: ScoredPoints) -> Floats:
-        """Return the log density at the points, (N,), up to a constant shared by all proposals of this
-        dimension.
-        """
-        standard = self._whitening @ (scored.scores - self.center[:, None])
-        fall = (DF + len(standard)) / 2 * np.log1p(packed_matrices.dot(standard, standard) / DF)
-        return np.asarray(np.log(self._whitening.diagonal()).sum() - fall - scored.log_slope)
+    def density(self, points: Floats) -> Floats:
+        """Return the density at `points`, (N,), up to a constant that depends only on the dimension."""
+        scores, log_slope = self.transform.inverse(points)
+        return self._densities(scores).sum(axis=0) * np.exp(log_slope)
+
+    def _densities(self, scores: Floats) -> Floats:
+        """Return each part's contribution to the density of the scores, (C, N)."""
+        squares, df = np.empty((len(self.shares), scores.shape[1])), len(scores) + EXTRA_DF
+        for part, (center, whitening) in enumerate(
+            zip(self.centers, np.linalg.inv(self._roots), strict=True)
+        ):
+            standard = whitening @ (scores - center[:, None])
+            squares[part] = packed_matrices.dot(standard, standard)
+        heights = self.shares / np.diagonal(self._roots, axis1=1, axis2=2).prod(axis=1)
+        return heights[:, None] * (1 + squares / df) ** (-(df + len(scores)) / 2) + np.finfo(float).tiny
 
     @cached_property
-    def _root(self) -> Floats:
-        return np.linalg.cholesky(self.scale)
+    def _roots(self) -> Floats:
+        return np.linalg.cholesky(self.scales)
 
-    @cached_property
-    def _whitening(self) -> Floats:
-        return np.linalg.inv(self._root)
-
-    def refitted(self, scores: Floats, log_weights: Floats) -> "Proposal":
-        """Return a proposal with the weighted mean and covariance of `scores`, (D, N).
-
-        The covariance is shrunk towards the present one when the effective sample size is small.
-        """
-        for power in 0.5 ** np.arange(20):  # Temper the weights until a few points cannot dominate the fit.
-            if (size := effective_size(weights := normalised(power * log_weights))) > 20:
-                break
-        center = scores @ weights
-        deviations, trust = scores - center[:, None], size / (size + len(center) ** 2 / 2)
+    def with_part_at(self, point: Floats) -> "Proposal":
+        """Add a part, narrower than the nearest, at this point. It replaces the smallest if there are too many."""
+        score = self.transform.inverse(point[:, None])[0]
+        kept = np.argsort(-self.shares)[: MAX_PARTS - 1]
         return replace(
             self,
-            center=center,
-            scale=trust * (deviations * weights) @ deviations.T + (1 - trust) * self.scale,
+            shares=np.append(self.shares[kept], self.shares.mean()),
+            centers=np.vstack([self.centers[kept], score.T]),
+            scales=np.vstack([self.scales[kept], self.scales[[self._densities(score).argmax()]] / 2]),
         )
 
+    def refitted(self, points: Floats, log_weights: Floats) -> "Proposal":
+        """Fit the mixture to weighted `points`, (D, N), by expectation maximisation.
 
-def local_proposals(points: Floats, log_weights: Floats, count: int) -> list[Proposal]:
-    """Return `count` proposals centred on the points of highest weight, where sampling has been too sparse.
+        A part's covariance is shrunk towards the present one when the part has few effective points.
+        """
+        for power in 0.5 ** np.arange(20):  # Temper the weights until a few points cannot dominate the fit.
+            if effective_size(weights := normalised(power * log_weights)) > 20:
+                break
+        # Keep every heavy point, and an even sample of the light ones.
+        kept = np.unique(
+            np.searchsorted(np.cumsum(weights), (np.arange(FITTED_POINTS) + 0.5) / FITTED_POINTS)
+        )
+        scores, weights = (
+            self.transform.inverse(points[:, kept])[0],
+            np.maximum(weights[kept], 1 / FITTED_POINTS),
+        )
+        fitted = self
+        for _ in range(FITTING_STEPS if len(self.shares) > 1 else 1):
+            owned = fitted._densities(scores)
+            owned *= weights / owned.sum(axis=0)
+            shares = owned.sum(axis=1)
+            owned /= shares[:, None]
+            centers = owned @ scores.T
+            deviations = scores - centers[..., None]
+            trust = 1 / (1 + np.vecdot(owned, owned) * len(scores) ** 2)[:, None, None]
+            scales = trust * ((deviations * owned[:, None]) @ deviations.mT) + (1 - trust) * self.scales
+            fitted = replace(self, shares=shares / shares.sum(), centers=centers, scales=scales)
+        return fitted
 
-    Each takes its covariance from its neighbours. This is Raftery and Bao's incremental mixture importance
-    sampling.
-    """
-    weights = normalised(log_weights)
-    shares = (weights + 1 / len(weights)) / 2
-    whitened = np.linalg.solve(
-        np.linalg.cholesky(np.cov(points, aweights=normalised(log_weights / 4))), points
-    )
-    found, neighbours = [], min(20 * len(points), len(weights) - 1)
-    for _ in range(count):
-        heaviest = weights.argmax()
-        near = np.argpartition(((whitened - whitened[:, [heaviest]]) ** 2).sum(axis=0), neighbours)[
-            :neighbours
-        ]
-        deviations, own = points[:, near] - points[:, [heaviest]], np.sqrt(shares[near])
-        found.append(Proposal(points[:, heaviest], (deviations * own / own.sum()) @ deviations.T))
-        weights[near] = 0
-    return found
 
-
-@lru_cache(maxsize=64)
+@memo(64, weigh=lambda points: points.nbytes, maxbytes=12_000_000)
 def _standard_t_points(dimension: int, count: int, seed: int) -> Floats:
-    """Return Sobol points from the standard multivariate Student-t distribution, (dimension, count)."""
-    uniform = qmc.Sobol(dimension + 1, rng=seed).random_base2((count - 1).bit_length())[:count].T + 2.0**-31
-    return ndtri(uniform[1:]) * np.sqrt(DF / chdtri(DF, uniform[0]))
+    """Return Sobol points, (1 + dimension, count): a uniform coordinate, then a standard multivariate Student-t."""
+    uniform = qmc.Sobol(dimension + 2, rng=seed).random_base2((count - 1).bit_length())[:count].T + 2.0**-31
+    df = dimension + EXTRA_DF
+    return np.vstack([uniform[0], ndtri(uniform[2:]) * np.sqrt(df / chdtri(df, uniform[1]))])

@@ -31,7 +31,6 @@ from metadid_core.model import (
     Draws,
     Floats,
     Indices,
-    Mixture,
     Model,
     distributions,
     interval_error,
@@ -140,11 +139,10 @@ def _summarised(squares: LeastSquares, chains: Draws, raw: Floats, diagnostics: 
         control_variate_basis(squares, raw),
     )
     weights = control_variate_weights(basis)
-    means, sds = conditional_normals(squares, points, {POOLED: 1}, weights)
-    pooled = Mixture(means, sds, weights)
+    pooled = conditional_normals(squares, points, {POOLED: 1}, weights)
     influence = pooled.influence()
     error = interval_error(
-        influence - influence @ basis @ basis.T, np.arange(len(means)) * BATCHES // len(means)
+        influence - influence @ basis @ basis.T, np.arange(len(weights)) * BATCHES // len(weights)
     )
     return Posterior("stan", completed(squares.model, points), diagnostics, points, pooled, error)
 
@@ -309,6 +307,8 @@ def stan_data(model: Model) -> dict[str, Any]:
         "spread_typical": [spread.typical for spread in model.random_effects.spreads.values()],
         "trend_loading": list(model.blocks.trend_loading),
         "guide_divisors": np.where(divided, squares.divisors[rows], 1),
+        "repeats": list(model.grouping.repeats),
+        "guide_table": flattened(squares.tables[batch].transpose(1, 2, 0) for batch in batches),
         "guide_moments": squares.prior + squares.jacobian,
     }
 

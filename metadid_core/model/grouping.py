@@ -87,6 +87,11 @@ class RowGrouping:
         return len(np.unique(labels)) > len(self.members)
 
     @cached_property
+    def repeats(self) -> tuple[float, float]:
+        """The shares of the rows' effects, and of their trends, that are not the first of their block."""
+        return 1 - len(self.members) / len(self.block), 1 - len(self.members) / (self.trend.max() + 1)
+
+    @cached_property
     def weights(self) -> Floats:
         """Row weights that total 1 and make each block count once in an average."""
         return 1 / np.bincount(self.block)[self.block] / len(self.members)

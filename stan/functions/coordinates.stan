@@ -11,6 +11,12 @@ vector positive_jacobian(vector u, data vector typical) {
   return values;
 }
 
+/** Scales a spread so that its coordinate is the part within studies, as far as these have many rows. */
+real within_jacobian(real share, data real repeats) {
+  jacobian += -0.5 * log1m(repeats * share);
+  return inv_sqrt(1 - repeats * share);
+}
+
 /** Scales the spreads of effect and trend, so that the effect contrasts vary alike whatever their correlation. */
 real stretch_jacobian(vector spreads, real r, data vector loading) {
   real linked = 2 * loading[1] * r * spreads[1] * spreads[2] / (square(spreads[1]) + loading[2] * square(spreads[2]));
@@ -25,26 +31,25 @@ real stretch_jacobian(vector spreads, real r, data vector loading) {
  * @param nu Empty for normal effects; with a Student-t, outlying effects are weighted down first
  * @param known What the priors and the ratios' Jacobians add to the moments [X y]' V^-1 [X y]
  */
-vector coefficients_jacobian(vector z, data matrix X, data vector y, vector factors, int effect_columns, vector root,
+vector coefficients_jacobian(vector z, data matrix Xy, vector factors, int effect_columns, vector root,
                              array[] int starts, vector nu, data vector effect, matrix known) {
   int P = rows(z);
   int K = size(starts) - 1;
-  matrix[rows(y), P + 1] table;
-  for (p in 1 : P) {
+  matrix[rows(Xy), P + 1] table;
+  for (p in 1 : P + 1) {
     if (rows(factors) > 0 && p <= effect_columns) {
-      vector[rows(y)] column = factors .* X[ : , p];
+      vector[rows(Xy)] column = factors .* Xy[ : , p];
       table[ : , p] = whiten(root, column, starts);
     } else {
-      table[ : , p] = whiten(root, X[ : , p], starts);
+      table[ : , p] = whiten(root, Xy[ : , p], starts);
     }
   }
-  table[ : , P + 1] = whiten(root, y, starts);
   matrix[P + 1, P + 1] moments = crossprod(table) + known;
   matrix[P, P] factor = cholesky_decompose(symmetrize_from_lower_tri(moments[ : P,  : P]));
   vector[P] half_solved = mdivide_left_tri_low(factor, moments[ : P, P + 1]);
 
   if (rows(nu) > 0) {
-    vector[rows(y)] whitened_effect = whiten(root, effect, starts);
+    vector[rows(Xy)] whitened_effect = whiten(root, effect, starts);
     matrix[K, P + 1] effects;  // each study's evidence on its effect, as one row with unit variance
     for (k in 1 : K) {
       vector[starts[k + 1] - starts[k]] own = whitened_effect[starts[k] : starts[k + 1] - 1];

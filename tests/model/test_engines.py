@@ -120,7 +120,7 @@ def test_the_live_engine_tries_again_and_then_gives_up(monkeypatch):
     assert_agrees(
         "pooled", retried.draws["treatment_effect_mean"], *median_and_width(live(reference()).draws())
     )
-    monkeypatch.setattr(live_engine, "ATTEMPTS", 1)
+    monkeypatch.setattr(live_engine, "MAX_POINTS", 256)
     with pytest.raises(FitError, match="did not converge"):
         live_engine.sample_posterior(model)
 
@@ -154,6 +154,14 @@ def test_stan_gives_no_result_from_chains_that_neglect_a_peak(stan, monkeypatch)
     monkeypatch.setattr(stan_engine, "stan_data", lambda _: data)
     with pytest.raises(FitError, match=r"\(a peak was neglected\). The studies conflict"):
         borrowing(table, pp_trend_shift=-0.33, **FULL_TRUST)
+
+
+@pytest.mark.parametrize(("scale", "centre"), [("relative", 1), ("smd", 4)])
+def test_a_prior_far_from_the_data_is_explained_by_a_correlation(scale, centre):
+    """Every effect is far below the mean. It costs least to put every trend as far above its mean, with r near −1."""
+    fit = live(reference("readme_mixed"), scale=scale, priors={"treatment_effect_mean": normal(centre, 0.05)})
+    assert fit.estimate().value == pytest.approx(centre, abs=0.15)
+    assert np.median(fit.draws("effect_trend_correlation")) < -0.99
 
 
 def test_smoothed_weights_point_the_right_way():
