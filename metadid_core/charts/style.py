@@ -114,8 +114,10 @@ def effect_ticks(units: Units | None, channel: str = "y", **options: Any) -> alt
     """Return an axis for effects. A logarithmic axis is labelled with round ratios."""
     if units and units.display.log_axis:
         # The browser chooses the ticks, because a slider changes a chart's rows and nothing else.
+        # A phone takes fewer, or Vega would drop every other label, which may be the one at 1.
+        span = f"span(domain('{channel}'))" + f" * ({PHONE} ? 2 : 1)" * (channel == "x")
         choices = (
-            f"span(domain('{channel}')) >= {width} ? {[math.log(tick) for tick in ticks]} : "
+            f"{span} >= {width} ? {[math.log(tick) for tick in ticks]} : "
             for width, ticks in RATIO_TICKS.items()
         )
         options["values"] = alt.ExprRef("".join(choices) + "[0]")

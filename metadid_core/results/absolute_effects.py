@@ -74,7 +74,10 @@ class AbsoluteEffect:
         """Format the number needed to treat and its interval."""
         value, lower, upper = map(_needed, astuple(self.number_needed))
         if self.includes_no_effect:
-            return value, f"{lower} for one event fewer, through no effect, to {upper} for one more"
+            return (
+                value,
+                f"one event fewer for every {lower}, through no effect, to one more for every {upper}",
+            )
         return value, f"{lower} to {upper}" if self.per_1000.upper < 0 else f"{upper} to {lower}"
 
     def sentences(self, units: Units) -> list[str]:
@@ -93,7 +96,9 @@ class AbsoluteEffect:
                 f"{needed} who are treated"
             )
         if self.includes_no_effect:
-            meaning += f". The {level} includes no effect, so it runs from {span}."
+            meaning += (
+                f". But treatment may have no effect, or the opposite one: the {level} runs from {span}."
+            )
         else:
             meaning += f" ({level} {span})."
         capped = "The ratio would take the risk past 1,000 in 1,000, so it does not suit so high a risk."
@@ -104,8 +109,10 @@ class AbsoluteEffect:
         ]
 
     def _count(self, events: float) -> str:
-        """Format a number of events per 1,000, with the same decimals for the estimate and its interval."""
-        return rounded(events, min(self.per_1000.upper - self.per_1000.lower, PER * self.control))
+        """Format a number of events per 1,000, to the decimals that its interval needs, but never as zero."""
+        return rounded(
+            events, min(self.per_1000.upper - self.per_1000.lower, PER * self.control, 10 * events)
+        )
 
 
 def _way(change: float) -> str:

@@ -256,7 +256,7 @@ def show_absolute_effect(fit: Fit) -> None:
         with st.container(horizontal=True):
             title = f"Events per 1,000 {exposure or 'people'}"
             panels.card(title, change, f"{level} {changes}", glossary.define("absolute effect"))
-            span = "includes no effect" if found.includes_no_effect else span
+            span = "allows fewer events or more" if found.includes_no_effect else span
             panels.card(
                 found.needed_name, needed, f"{level} {span}", glossary.define("number needed to treat")
             )

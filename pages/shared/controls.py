@@ -43,7 +43,7 @@ def setting(name: str, *, explain: bool = True) -> None:
         words = options(name)
         if name == "scale":  # means cannot be pooled on a scale of events, nor events on one of means
             of_events = analysis.settings.analysis_scale.display.of_events
-            note = WHICH_EVENT_SCALE if of_events else note.removesuffix(WHICH_EVENT_SCALE)
+            note = WHICH_EVENT_SCALE if of_events else note.removesuffix(plain(WHICH_EVENT_SCALE))
             words = {
                 key: scale.label for key, scale in SCALES.items() if scale.display.of_events == of_events
             }

@@ -112,7 +112,7 @@ def test_the_absolute_effect_at_a_chosen_risk(scale, setting, per_1000):
         ((0.5, 0.25, 0.8), "lower", ["100 fewer in 1,000", "40 fewer to 150 fewer", "to treat is 10:", "7 to 25)"]),
         ((1.5, 1.25, 2), "lower", ["100 more in 1,000", "50 more to 200 more", "to harm is 10:", "5 to 20)"]),
         ((1.5, 1.25, 2), "higher", ["to treat is 10: one more person"]),
-        ((0.8, 0.5, 1.25), "lower", ["100 fewer to 50 more", "10 for one event fewer, through no effect, to 20 for"]),
+        ((0.8, 0.5, 1.25), "lower", ["100 fewer to 50 more", "every 10, through no effect, to one more for every 20"]),
         ((3, 2, 6), "higher", ["200 more to 800 more", "does not suit so high a risk"]),
     ],
 )  # fmt: skip

@@ -229,7 +229,7 @@ def forest(fit: Fit, choices: ForestChoices) -> Forest:
         sides=(choices.left_label or default_sides(fit)[0], choices.right_label or default_sides(fit)[1]),
         designs=designs if len(designs) > 1 and column != DESIGN else [],
         heaviest=max(result.weight for result in results),
-        notes=[*_notes(fit, found), *failure],
+        notes=[*_notes(fit, found), *failure, *_event_notes(fit, choices)],
     )
 
 
@@ -344,16 +344,13 @@ def _domain(fit: Fit, choices: ForestChoices, lines: Sequence[Line]) -> tuple[fl
     return low, high
 
 
-def _event_notes(fit: Fit) -> Iterator[str]:
+def _event_notes(fit: Fit, choices: ForestChoices) -> Iterator[str]:
     """Yield the footnotes on counts of events: what they are out of, and how zeros were handled."""
     scale, counted = fit.settings.analysis_scale, [row for row in fit.model.studies if row.has_events]
     if counted and isinstance(scale, EventScale):
         total = absolute_effects.exposure_name(fit.analysis) or "people"
-        yield (
-            f"Counts are events/{total}."
-            if any(row.treatment.at_risk("post") != 1 for row in counted)
-            else EQUAL
-        )
+        given = any(row.treatment.at_risk("post") != 1 for row in counted)
+        yield from [f"Counts are events/{total}." if given else EQUAL] * ("n" in choices.shown)
         yield from [HALF_ADDED] * any(map(scale.needs_half, counted))
     yield from uninformative_sentences(fit.analysis)
 
@@ -373,7 +370,6 @@ def _notes(fit: Fit, found: subgroups.Subgroups | None) -> Iterator[str]:
     yield f"Model: {', '.join(filter(None, model))}. {pooled_meaning(fit) or ''}".strip()
     after = ", after correction" * bool(corrected)
     yield f"{'Residual heterogeneity' if covariates else 'Heterogeneity'}: {per_study.heterogeneity_text(fit)}{after}."
-    yield from _event_notes(fit)
     if found:
         yield (
             f"Studies are grouped by {found.column}. {found.model_sentence()} "
