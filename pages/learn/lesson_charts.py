@@ -189,8 +189,7 @@ def picture(lesson: Pictured) -> LiveView:
             truth = truth_chart(sample, world.effect, Window(-0.3, 0.15, 34), HEIGHT - 10)
             charts = {"hormone": hormone_chart(lesson.hours), "truth": truth}
         case Selection():
-            truth = truth_chart(sample, world.effect, Window(-0.2, 0.2, 45), HEIGHT - 110)
-            charts = {"paths": paths_chart(lesson.average, UNITS), "truth": truth}
+            charts = {"paths": paths_chart(lesson.average, UNITS, HEIGHT - 50)}
         case Simulator() if sample.effects:
             charts = {"truth": truth_chart(sample, world.effect, Window(-0.5, 0.4, 32), HEIGHT, world.units)}
         case _:

@@ -236,8 +236,7 @@ def selection(lesson: Selection) -> None:
         )
     with right:
         _verdicts(shown)
-        for key in shown.charts:
-            drawing.moving_chart(shown, key)
+        drawing.moving_chart(shown, "paths")
 
 
 def _begin(claim: str, lesson: Pictured) -> tuple[LiveView, DeltaGenerator, DeltaGenerator]:
