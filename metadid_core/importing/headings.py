@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import product
 from typing import TypeAlias
 
 import pandas as pd
@@ -325,7 +326,7 @@ def result_columns(sample: pd.DataFrame) -> list[Guess]:
 
 
 def _with_counts(guesses: list[Guess], sample: pd.DataFrame) -> list[Guess]:
-    """Find the columns of events and of their totals, if some row has events in place of a mean."""
+    """Find the columns of events and of their totals."""
     # Beside "mean cases", the heading "n cases" is a group's size.
     measured = {guess.words for guess in guesses if guess.role in (*MEANS, *SPREADS) and guess.words}
     found = [guess if guess.words in measured else _as_count(guess, sample) for guess in guesses]
@@ -335,7 +336,10 @@ def _with_counts(guesses: list[Guess], sample: pd.DataFrame) -> list[Guess]:
     totals = events[1:] or any(guess.role in (*TOTALS, "non_events") for guess in found)
     if not (events and (totals or _has_fractions(sample[events[0]]))):
         return guesses
-    if not (given(sample, events) & ~given(sample, means)).any():
+    # Events cannot be pooled with means, so beside them they must be the results of other outcomes.
+    counted, measured_rows = given(sample, events), given(sample, means)
+    apart = any(re.match("(?i)outcome|endpoint", name) for name in sample.columns) and not (counted & measured_rows).any()
+    if measured_rows.any() and not apart:
         return guesses
     # Deaths and cases are different outcomes. Where there is one kind of event, its name adds nothing.
     kinds = {guess.words[0] for guess in found if guess.role == "events" and guess.words}
@@ -347,7 +351,7 @@ def _with_counts(guesses: list[Guess], sample: pd.DataFrame) -> list[Guess]:
 
 def _as_count(guess: Guess, sample: pd.DataFrame) -> Guess:
     """The guess for a column of counts, if its heading names one. The kind of event is the first of its words."""
-    if guess.column in _R_COUNTS and {"ai", "x1i", "tpos", "event.e"} & set(sample.columns):
+    if guess.column in _R_COUNTS and len({*_R_COUNTS, "event.e"} & set(sample.columns)) > 1:
         role, owner = _R_COUNTS[guess.column]
         words = ("event",) * (role == "events") + (owner,) * owner.isdecimal()
         return Guess(guess.column, role, group=GROUP_WORDS.get(owner), words=words)
@@ -363,17 +367,19 @@ def _as_count(guess: Guess, sample: pd.DataFrame) -> Guess:
 
 def _with_strays(guesses: list[Guess]) -> list[Guess]:
     """A lone mean or n with further words, such as "N analysed", joins its group's results if they lack one."""
-    sets, better = by_owner(guesses), {}
-    for (group, wording), (first, *others) in sets.items():
-        roles = {each.role for each in sets.get((group, ()), ())}
-        lone = wording and not others and not first.describes_people
-        if lone and first.role == "n" and "n" not in roles and roles & {*SPREADS, *RESULTS[1:]}:
-            better[group, "n"] = first
-        ends = [each for each in sets.get((group, ()), ()) if each.role in MEANS and each.time != "pre"]
-        if lone and first.role in MEANS[:3] and not ends and roles - {"n"}:
-            better[group, "mean"] = first
+    sets, strays = by_owner(guesses), {}
+    for ((group, wording), (first, *others)), (host, own) in product(sets.items(), repeat=2):
+        if others or first.describes_people or host[0] != group or not set(host[1]) < set(wording):
+            continue
+        roles = {each.role for each in own}
+        if first.role == "n" and "n" not in roles and roles & {*SPREADS, *RESULTS[1:]}:
+            strays[host, "n"] = first
+        has_end = any(each.role in MEANS and each.time != "pre" for each in own)
+        if first.role in MEANS[:3] and not has_end and roles & {*SPREADS, *MEANS}:
+            strays[host, "mean"] = first
     doubt = "These headings have words that were not understood. Check that they are the right columns."
-    return [replace(each, words=(), doubt=doubt) if each in better.values() else each for each in guesses]
+    joined = {each.column: replace(each, words=host[1], doubt=doubt) for (host, _), each in strays.items()}
+    return [joined.get(each.column, each) for each in guesses]
 
 
 def _with_suffixes(guesses: list[Guess]) -> list[Guess]:

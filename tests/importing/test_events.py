@@ -104,9 +104,10 @@ def test_one_sheet_may_hold_outcomes_of_means_and_of_events():
     )
 
 
-def test_events_beside_the_means_of_every_row_are_a_covariate():
-    (study,) = imported(opened(f"{RCT},Control events\nA,20,10.5,2,21,8.5,3,4\n")).studies
-    assert study.extras == {"Control events": 4}
+def test_events_beside_the_means_of_one_outcome_are_a_covariate():
+    checked = imported(opened(f"{RCT},Control events\nA,20,10.5,2,21,8.5,3,4\nB,20,,,21,,,5\n"))
+    assert [study.extras for study in checked.studies] == [{"Control events": 4}]
+    assert {problem.study for problem in checked.problems} == {"B"}
 
 
 def test_cases_that_have_a_mean_are_a_group():

@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean, median, variance
 
 from metadid_core.studies.columns import is_covariate
@@ -25,7 +26,31 @@ CLEAR = 2.5
 UNITS = re.compile(r"(outcome.?|measurement.?)?units?(.?of.?measure(ment)?)?", re.IGNORECASE)
 _PAPER = re.compile(r".*?\D(19|20)\d\d(?!\d)|.*?(?=\s*\([^()]*\)$)|.*", re.DOTALL)
 
-Groups = Mapping[str, Sequence[Comparison]]
+
+@dataclass(frozen=True)
+class _Row:
+    """A row with the summaries that the tests compare. Each is worked out once, however many columns there are."""
+
+    study: Comparison
+
+    @cached_property
+    def benefit(self) -> tuple[float, float] | None:
+        """The rough effect and its standard error, with the sign reversed if lower values are better."""
+        found = rough_effect(self.study, screening_scale(self.study))
+        return (-found[0], found[1]) if found and self.study.direction == "lower" else found
+
+    @cached_property
+    def mean(self) -> float:
+        """The mean without treatment."""
+        return outliers.untreated_mean(self.study) if self.study.has_means else math.nan
+
+    @cached_property
+    def sd(self) -> float:
+        """The median SD."""
+        return outliers.median_sd(self.study) if self.study.has_means else math.nan
+
+
+Groups = Mapping[str, Sequence[_Row]]
 
 
 @dataclass(frozen=True)
@@ -43,8 +68,9 @@ class ColumnSplit:
 
 def find_splits(studies: Sequence[Comparison]) -> Iterator[ColumnSplit]:
     """Yield at most one `ColumnSplit` for each user-defined column."""
+    rows = list(map(_Row, studies))
     for column in studies[0].extras if studies else ():
-        if groups := _groups(studies, column):
+        if groups := _groups(rows, column):
             tests = _TESTS.get(column, (_same_papers, _opposite, _other_sizes, _named_units))
             if split := next(filter(None, (test(column, groups) for test in tests)), None):
                 yield split
@@ -63,11 +89,11 @@ def split_warnings(studies: Sequence[Comparison], scale: ScaleName) -> Iterator[
             yield DataWarning("two_kinds", split.studies, f"{split.finding} {outliers.CONVERT_UNITS}")
 
 
-def _groups(studies: Sequence[Comparison], column: str) -> Groups:
+def _groups(rows: Sequence[_Row], column: str) -> Groups:
     """Group the rows by their value in a column. Empty unless the column is categorical with few levels."""
     groups = defaultdict(list)
-    for study in () if is_covariate(column) else studies:
-        groups[study.extras.get(column)].append(study)
+    for row in () if is_covariate(column) else rows:
+        groups[row.study.extras.get(column)].append(row)
         if len(groups) > MOST_LABELS:
             return {}
     if len(groups) < 2 or sum(isinstance(label, float) for label in groups) > 2:
@@ -77,7 +103,7 @@ def _groups(studies: Sequence[Comparison], column: str) -> Groups:
 
 def _opposite(column: str, groups: Groups) -> ColumnSplit | None:
     """Find categories whose effects are clearly opposite in sign to the others, and similar in size."""
-    effects = {label: list(filter(None, map(_benefit, of))) for label, of in groups.items()}
+    effects = {label: [row.benefit for row in of if row.benefit] for label, of in groups.items()}
     rising = [label for label, of in effects.items() if sum(effect for effect, _ in of) > 0]
     ups = [found for label in rising for found in effects[label]]
     downs = [(-effect, error) for label in effects if label not in rising for effect, error in effects[label]]
@@ -87,12 +113,6 @@ def _opposite(column: str, groups: Groups) -> ColumnSplit | None:
         return None
     what = "the effects are in the opposite direction to those of the other studies"
     return _split(column, groups, rising, what)
-
-
-def _benefit(study: Comparison) -> tuple[float, float] | None:
-    """Return a row's rough effect and standard error, with the sign reversed if lower values are better."""
-    found = rough_effect(study, screening_scale(study))
-    return (-found[0], found[1]) if found and study.direction == "lower" else found
 
 
 def _clearly_positive(found: Sequence[tuple[float, float]]) -> bool:
@@ -106,7 +126,9 @@ def _clearly_positive(found: Sequence[tuple[float, float]]) -> bool:
 
 def _same_papers(column: str, groups: Groups) -> ColumnSplit | None:
     """Find categories that repeat the same papers, as with "Abara 2005" and "Abara 2005 (2)"."""
-    papers = {label: {_paper(study) for study in of if not study.part_of} for label, of in groups.items()}
+    papers = {
+        label: {_paper(row.study) for row in of if not row.study.part_of} for label, of in groups.items()
+    }
     uses = Counter(paper for of in papers.values() for paper in of)
     shared = sum(count > 1 for count in uses.values())
     if not _enough_rows(groups) or shared < 2 or 2 * shared <= len(uses):
@@ -127,12 +149,12 @@ def _other_sizes(column: str, groups: Groups) -> ColumnSplit | None:
     """
     if not _enough_rows(groups):
         return None
-    means = _gap(groups, lambda row: outliers.untreated_mean(row) if row.has_means else math.nan, 1.9)
-    sds = _gap(groups, lambda row: outliers.median_sd(row) if row.has_means else math.nan, 1.9)
+    means = _gap(groups, lambda row: row.mean, 1.9)
+    sds = _gap(groups, lambda row: row.sd, 1.9)
     if means and sds and means[0] == sds[0] and not differ_by_factor(means[1], sds[1], 1.5):
         what = f"the means and SDs are about {means[1]:.2g} times those of the other studies"
         return _split(column, groups, means[0], what, of_units=True)
-    errors = _gap(groups, lambda row: row.reported.effect_se if row.reported else math.nan, 4)
+    errors = _gap(groups, lambda row: row.study.reported.effect_se if row.study.reported else math.nan, 4)
     # The SD of a change may well be half that of the values, and less of one outcome goes with a lower SD.
     for what, gap, least in (("means", means, 2), ("SDs", sds, 3), ("standard errors", errors, 4)):
         if gap and gap[1] >= least:
@@ -147,9 +169,7 @@ def _other_instruments(column: str, groups: Groups) -> ColumnSplit | None:
     return split and replace(split, of_units=True)
 
 
-def _gap(
-    groups: Groups, size: Callable[[Comparison], float], factor: float
-) -> tuple[list[str], float] | None:
+def _gap(groups: Groups, size: Callable[[_Row], float], factor: float) -> tuple[list[str], float] | None:
     """Return the categories whose `size` is well above that of all other rows, and the ratio, or else None."""
     sizes = {label: known for label, of in groups.items() if (known := [x for x in map(size, of) if x > 0])}
     labels = sorted(sizes, key=lambda label: median(sizes[label]))
@@ -180,7 +200,7 @@ def _split(
 ) -> ColumnSplit:
     """Build the `ColumnSplit` for the rows in these categories. `what` says how they differ from the rest."""
     where = " or ".join(quote(label) if label else "blank" for label in labels)
-    names = tuple(study.id for label in labels for study in groups[label])
+    names = tuple(row.study.id for label in labels for row in groups[label])
     return ColumnSplit(column, names, f"Where {quote(column)} is {where}, {what}.", of_units)
 
 
