@@ -338,7 +338,10 @@ def _with_counts(guesses: list[Guess], sample: pd.DataFrame) -> list[Guess]:
         return guesses
     # Events cannot be pooled with means, so beside them they must be the results of other outcomes.
     counted, measured_rows = given(sample, events), given(sample, means)
-    apart = any(re.match("(?i)outcome|endpoint", name) for name in sample.columns) and not (counted & measured_rows).any()
+    apart = (
+        any(re.match("(?i)outcome|endpoint", name) for name in sample.columns)
+        and not (counted & measured_rows).any()
+    )
     if measured_rows.any() and not apart:
         return guesses
     # Deaths and cases are different outcomes. Where there is one kind of event, its name adds nothing.

@@ -32,7 +32,9 @@ def test_events_from_a_sheet_and_the_form_give_a_risk_ratio(page, live_server, t
 
 def test_a_single_case_borrows_a_coefficient_of_variation(page, live_server, tmp_path):
     head = RCT.replace("study_id", "study_id,randomised")
-    (file := tmp_path / "plots.csv").write_text(f"{head}\nA,yes,9,10,2,9,8,2\nB,yes,9,500,90,9,400,80\nC,yes,1,30,,1,20,\n")
+    (file := tmp_path / "plots.csv").write_text(
+        f"{head}\nA,yes,9,10,2,9,8,2\nB,yes,9,500,90,9,400,80\nC,yes,1,30,,1,20,\n"
+    )
     harness.open_screen(page, live_server, "data")
     bring(page, file)
     pick(page, "Ratio of means")

@@ -7,11 +7,11 @@ from tests.browser.visitor import press, status, upload
 from tests.studies.samples import FAULTS, zipped
 
 
-def test_event_counts_are_named_and_a_zipped_review_is_imported(page, live_server, tmp_path):
+def test_event_counts_and_a_zipped_review_are_read(page, live_server, tmp_path):
     open_screen(page, live_server, "data")
     press(page, "Upload a file")
     page.locator("input[type=file]").set_input_files(FAULTS / "event_counts.csv")
-    expect(page.get_by_text("This table holds event counts")).to_be_visible()
+    expect(page.locator(".st-key-understood")).to_contain_text("treated had 4 events in 50 people")
     press(page, "Cancel")
     (file := tmp_path / "review.zip").write_bytes(
         zipped({"review.rm5": (FAULTS / "revman5.rm5").read_bytes()})
