@@ -99,6 +99,8 @@ _COUNTED = {
         r"\b(exposure|(person|patient|bed|device) ?(years?|months?|days?|time)|py|pyrs|time risk)\b"
     ),
 }
+_PERCENTAGES = "These columns were read as percentages with the event, so that 8 means 8% of the group."
+_UNREAD_EVENTS = "These columns were read as numbers of events. Check that they are not rates or proportions."
 #: The names that R's metafor and meta give to counts, each with its role and its group or that group's number.
 _R_COUNTS = {
     **{"ai": ("events", "1"), "bi": ("non_events", "1"), "ci": ("events", "2"), "di": ("non_events", "2")},
@@ -358,13 +360,15 @@ def _as_count(guess: Guess, sample: pd.DataFrame) -> Guess:
         role, owner = _R_COUNTS[guess.column]
         words = ("event",) * (role == "events") + (owner,) * owner.isdecimal()
         return Guess(guess.column, role, group=GROUP_WORDS.get(owner), words=words)
-    text = " ".join(guess.words)
+    abbreviated = re.search(r"(?i)\bno(\.| of)", guess.column)  # "No. of events", unlike "no events"
+    text = " ".join(word for word in guess.words if not (abbreviated and word == "no"))
     for role, pattern in _COUNTED.items() if guess.role in ("", "n") else ():
         if named := pattern.search(text):
             words = (named[0].removesuffix("s"),) * (role == "events") + tuple(pattern.sub(" ", text).split())
             # Under "n (%)", the cells hold a count as well as its percentage.
             percent = guess.percent and numbers.parse(filled(sample[guess.column])[0]) is not None
-            return replace(guess, role=role, words=words, percent=percent)
+            doubt = _PERCENTAGES if percent else _UNREAD_EVENTS if words[1:] and words[1].isalpha() else ""
+            return replace(guess, role=role, words=words, percent=percent, doubt=doubt * (role == "events"))
     return guess
 
 

@@ -581,6 +581,8 @@ class _Proposal:
         name = each.column or ""
         if each.role in _STAND_INS and (self.trusting or not self._is_needed(each)):
             return Assignment(column=name, role="covariate" if self.trusting else "ignored")
+        if each.role == "events" and not (self.standard or self._has_totals(name)):
+            return each.replace(unconfirmed=f"{each.unconfirmed} {_DOUBTS['no totals']}".strip())
         doubt = self._doubt_about(each, name)
         return (
             each.replace(unconfirmed=doubt) if doubt and each.unconfirmed in ("", *self.conventions) else each
@@ -602,8 +604,6 @@ class _Proposal:
         """Why a column of results could mean something else, if it could."""
         if each.role in (*MEANS, "effect") and headings.has_unread_words(name):
             return _DOUBTS["unread words"]
-        if each.role == "events" and not (self.standard or self._has_totals(name)):
-            return _DOUBTS["no totals"]
         if each.role == "effect_p":
             return _DOUBTS["effect's p"]
         if each.role in _STAND_INS:

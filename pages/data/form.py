@@ -181,7 +181,7 @@ def _kind(form: _Form, data: Dataset) -> tuple[Design, Given | None]:
     with st.container(horizontal=True, gap="medium"):
         choice = form.chosen(start or "sd", "kind")
         kind = st.segmented_control(
-            "What does it report?", kinds, required=True, format_func=kinds.get, **choice
+            "What does it report?", kinds, required=True, format_func=kinds.__getitem__, **choice
         )
         counted = None if kind == "sd" else kind
         designs = [design for design in DESIGNS if not (counted and DESIGNS[design].has_change_scores)]

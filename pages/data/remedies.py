@@ -95,8 +95,8 @@ def remedies(
             place: percents.add_percent_sign(cells[place]) for place in cells if place[1] in columns.ESTIMATES
         }
         return [Remedy("These are percentages", signed)]
-    ways = (True, False) if of_ratios else (False,)
-    loans = (remedy for as_cv in ways for remedy in _borrowing(data, row, column, left_out, as_cv=as_cv))
+    kinds = (True, False) if of_ratios else (False,)
+    loans = (remedy for as_cv in kinds for remedy in _borrowing(data, row, column, left_out, as_cv=as_cv))
     return [*loans, *_for_number(data, row, column, text)]
 
 

@@ -30,7 +30,9 @@ def counts(study, time="post"):
         ("Study,Group,Events,Total,Mean age\nA,Control,9,1200,61.5\nA,Treatment,4,50,60.2", []),
         ('Study,Group,N,"Responders, n (%)"\nA,Treatment,50,4 (8.0)\nA,Control,1200,9 (0.8%)', []),
         ("Study,Group,N,Events\nA,Treatment,50,4 (8.0)\nA,Control,1200,0.8% (9)", []),
-        ("Study,Group,N,Events (%)\nA,Treatment,50,8\nA,Control,1200,0.75", []),
+        ("Study,Group,N,Events (%)\nA,Treatment,50,8\nA,Control,1200,0.75", ["Events (%)"]),
+        ("Study,Group,N,No. of events\nA,Treatment,50,4\nA,Control,1200,9", []),
+        ("Study,Group,N,Event rate\nA,Treatment,50,4\nA,Control,1200,9", ["Event rate"]),
         ("Study,Group,Cases,Person-years\nA,Treatment,4,50\nA,Control,9,1200", []),
         (
             "study_id,events_post_treatment,treatment PY,events_post_control,control PY\nA,4,50,9,1200",

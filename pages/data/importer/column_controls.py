@@ -202,8 +202,8 @@ class _Line:
                 why = (
                     "If a cell holds several numbers, type 1 to read the first, 2 for the second, and so on."
                 )
-                binding = self.field("position") | {"placeholder": "All", "help": why}
-                st.number_input("Number in the cell", 1, 20, width=150, **binding)
+                binding = self.field("position", gradual=True)
+                st.number_input("Number in the cell", 1, placeholder="All", help=why, width=150, **binding)
             if self.expanded or each.percent:
                 st.checkbox("In %", **self.field("percent"))
             if self.expanded:
