@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from metadid_core.model.borrowing import Borrowing, shows_overdispersion
+from metadid_core.model.borrowing import Borrowing, can_show_regression, shows_overdispersion
 from metadid_core.model.correlations import lacking_rho, learns_rho
 from metadid_core.model.grouping import rows_by_block
 from metadid_core.model.normalisation import Standardiser
@@ -86,8 +86,8 @@ CONDITIONS: dict[str, dict[str, Test]] = {
         "Uncontrolled studies are already allowed a different effect.": lambda _, s: not s.design_effects,
     },
     "regression_to_mean": {
-        "It needs a study that was not randomised and that reports both groups' baselines.": _some_study(
-            Borrowing.measures_imbalance
+        "It needs a study that was not randomised and that reports both groups' baselines.": lambda studies, _: (
+            any(map(can_show_regression, studies))
         )
     },
     "treated_trend_shift": {"Every study is randomised.": _some(lambda study, _: not study.randomised)},

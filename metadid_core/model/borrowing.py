@@ -32,7 +32,9 @@ class Borrowing:
 
     def measures_imbalance(self, study: Comparison) -> bool:
         """Whether the row reports both groups' baselines and was not randomised."""
-        return study.traits.has_all_cells and not study.randomised and study.gives_baselines
+        if study.traits.has_change_scores:
+            return adds_baselines(study, self.settings)
+        return can_show_regression(study)
 
     def of_control_mean(self, study: Comparison) -> bool:
         """Whether a post-only row's effect stays a percentage of the control mean, because no study measures a
@@ -113,6 +115,17 @@ class Borrowing:
     @cached_property
     def _imbalance_lenders(self) -> set[Direction | None]:
         return {study.direction for study in self.studies if self.measures_imbalance(study)}
+
+
+def can_show_regression(study: Comparison) -> bool:
+    """Whether the row was not randomised, and shows how far apart its groups started."""
+    in_design = study.traits.has_all_cells and study.gives_baselines
+    return not study.randomised and (in_design or study.has_changes_and_baselines)
+
+
+def adds_baselines(study: Comparison, settings: "Settings") -> bool:
+    """Whether a change-score row's baselines enter the likelihood. They do where its effect depends on them."""
+    return settings.regression_to_mean > 0 and study.traits.has_change_scores and can_show_regression(study)
 
 
 def shows_overdispersion(study: Comparison) -> bool:

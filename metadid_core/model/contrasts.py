@@ -3,7 +3,7 @@
 contrast  did                did_change              rct       pp
 EFFECT    (t1−t0)−(c1−c0)    difference of changes   t1−c1     t1−t0
 TREND     c1−c0              control change
-START     t0−c0                                                t0, under the bivariate likelihood
+START     t0−c0              t0−c0, if it regresses            t0, under the bivariate likelihood
 """
 
 import math
@@ -16,12 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metadid_core.model.arrays import Flags, Floats, Indices
+from metadid_core.model.borrowing import adds_baselines
 from metadid_core.model.correlations import arm_rho
 from metadid_core.model.grouping import RowGrouping
 from metadid_core.model.normalisation import Standardiser
 from metadid_core.model.scales import EventScale
 from metadid_core.model.settings import Settings
-from metadid_core.studies import NO_WEIGHTS, Arm, Comparison, Design, Direction, Group, Time, Weights
+from metadid_core.studies import DESIGNS, NO_WEIGHTS, Arm, Comparison, Design, Direction, Group, Time, Weights
 
 C0, C1, T0, T1 = range(4)
 GROUP_OF, IS_AFTER = np.array([0, 0, 1, 1]), np.array([False, True, False, True])
@@ -212,7 +213,8 @@ def _cells(study: Comparison, settings: Settings) -> list[tuple[float, float]]:
                 (reported.imbalance, half * math.sqrt(treated)),
             )
         return cells
-    for group, time in study.traits.cells:
+    baselines = DESIGNS["did"].cells[::2] if adds_baselines(study, settings) else ()
+    for group, time in (*study.traits.cells, *baselines):
         arm = study.group(group)
         inflation = design_effect(study, arm, settings, time)
         cells[_place(group, time)] = settings.analysis_scale.cell_estimate(study, arm, time, inflation)
@@ -313,7 +315,7 @@ def compute_contrasts(
     values = np.matvec(applied, cells.means)
 
     # The divisor is an estimate too; the delta method carries its error.
-    typical = values if alone else _typical_contrasts(studies, values, cells.errors)
+    typical = values if alone else _typical_contrasts(studies, values, cells.errors) * weights.any(axis=2)
     slopes, sd_errors = applied, np.zeros_like(values)
     if settings.analysis_scale.divides_by_baseline and not settings.match_r:
         picks = np.array([[_divisor_cell(s) == cell for cell in range(4)] for s in studies])
@@ -330,7 +332,9 @@ def _cell_weights(study: Comparison, settings: Settings) -> list[Weights]:
     traits = study.traits
     uses_trend = gives_trend(study) if study.reported else traits.has_all_cells or not settings.match_r
     uses_start = study.gives_baselines if traits.has_control else keeps_baseline(study, settings)
-    used = zip(traits.contrasts, (True, uses_trend, uses_start), strict=True)
+    used = zip(
+        traits.contrasts, (True, uses_trend, uses_start or adds_baselines(study, settings)), strict=True
+    )
     return [weights if is_used else NO_WEIGHTS for weights, is_used in used]
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
 from metadid_core.model.arrays import Floats
+from metadid_core.model.borrowing import adds_baselines
 from metadid_core.model.distributions import Normal
 from metadid_core.model.grouping import rows_by_block
 from metadid_core.studies import Arm, Comparison, by_study
@@ -61,7 +62,7 @@ def lacking_rho(studies: Sequence[Comparison], settings: "Settings") -> list[Com
     for rows in rows_by_block(studies, settings):
         times = {(row.follow_up, row.traits.is_post_only, row.traits.has_change_scores) for row in rows}
         for row in rows:
-            arms = arms_of(row) if len(times) > 1 else paired_arms(row)
+            arms = arms_of(row) if len(times) > 1 or adds_baselines(row, settings) else paired_arms(row)
             if any(math.isnan(arm_rho(arm, derive=not settings.match_r)) for arm in arms):
                 lacking.append(row)
     return lacking

@@ -6,6 +6,7 @@ from statistics import fmean
 import numpy as np
 
 from metadid_core.model.arrays import Draws
+from metadid_core.model.borrowing import can_show_regression
 from metadid_core.model.correlations import arm_rho
 from metadid_core.model.estimates import ENDS
 from metadid_core.model.model import Model
@@ -30,7 +31,7 @@ def baseline_correlation(model: Model) -> float | None:
 
     That of the control groups is used, because picking people for their scores lowers their own correlation.
     """
-    rows = [row for row in model.studies if model.borrowing.measures_imbalance(row) and row.same_people]
+    rows = [row for row in model.studies if can_show_regression(row) and row.same_people]
     known = [rho for row in rows if not np.isnan(rho := arm_rho(row.control, derive=True))]
     return fmean(known or [model.blocks.rho]) if rows else None
 

@@ -197,7 +197,8 @@ class Absolute(Scale):
         """The median reported SD, or the typical size of the reported effects if there is none."""
         arms = [arm for study in studies for arm in (study.control, study.treatment)]
         sds = [cell.sd for arm in arms for cell in (arm.pre, arm.post, arm.change) if cell.sd > 0]
-        return float(np.median(sds or [abs(r.effect) + r.effect_se for s in studies if (r := s.reported)]))
+        sizes = [abs(r.effect) + r.effect_se for s in studies if (r := s.reported)]
+        return float(np.median(sds or sizes or [1.0]))  # counts of events have neither, and are refused
 
     def suits(self, studies: Sequence[Comparison], settings: "Settings") -> bool:
         """Whether the studies seem to share their unit."""

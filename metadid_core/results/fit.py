@@ -264,11 +264,18 @@ class Fit:
         Unless the main analysis allows for regression to the mean, it is tried only if the groups start apart.
         """
         own = self.settings.regression_to_mean
-        if not (own or start_apart(self.model, self.posterior.draws)):
+        suspected = bool(own) or start_apart(self.model, self.posterior.draws)
+        # The baselines of change-score studies are only in the second model, so it must say if they start apart.
+        if not (
+            suspected
+            or any(row.has_changes_and_baselines and not row.randomised for row in self.model.studies)
+        ):
             return None
         try:
             other = variant(self, regression_to_mean=0 if own else expected_regression(self.model))
         except FitError:
+            return None
+        if not (suspected or start_apart(other.model, other.posterior.draws)):
             return None
         # Two intervals give one conclusion if each end is on the same side of no effect, and of the threshold.
         sides = [

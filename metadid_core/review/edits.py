@@ -152,7 +152,11 @@ def with_notes_from(data: Dataset, name: str, story: Dataset, *, retyped: bool) 
 
 def allocation_matters(study: Comparison) -> bool:
     """Return whether randomisation affects how a row is modelled, through baseline imbalance."""
-    return study.traits.is_post_only or (study.traits.has_all_cells and study.gives_baselines)
+    return (
+        study.traits.is_post_only
+        or (study.traits.has_all_cells and study.gives_baselines)
+        or study.has_changes_and_baselines
+    )
 
 
 def allocations(data: Dataset) -> dict[str, bool | None]:

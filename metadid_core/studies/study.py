@@ -1,5 +1,6 @@
 """A checked study: a partly observed 2 × 2 experiment."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -47,8 +48,8 @@ DESIGNS: dict[Design, DesignTraits] = {
     "did_change": DesignTraits(
         "Change scores",
         cells=(("control", "change"), ("treatment", "change")),
-        contrasts=((1, -1, -1, 1), (-1, 1, 0, 0), NO_WEIGHTS),
-        loadings=((1, 0, 0, 0), (0, 1, 0, 0), NO_WEIGHTS),
+        contrasts=((1, -1, -1, 1), (-1, 1, 0, 0), (-1, 0, 1, 0)),  # the last only with both baselines
+        loadings=((1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 1, 0)),
         has_change_scores=True,
         has_control_change=True,
     ),
@@ -178,6 +179,13 @@ class Comparison:
     def gives_baselines(self) -> bool:
         """Whether the row gives values before treatment, or else reports the imbalance between them."""
         return self.reported.imbalance_se > 0 if self.reported else self.traits.has_baseline
+
+    @property
+    def has_changes_and_baselines(self) -> bool:
+        """Whether a row of change scores also gives both groups' means and SDs before treatment."""
+        cells = (self.control.pre, self.treatment.pre)
+        given = all(cell.sd > 0 and not math.isnan(cell.mean) for cell in cells)
+        return given and self.traits.has_change_scores and self.has_means
 
     def group(self, group: Group) -> Arm:
         """Return the control group or the treatment group."""

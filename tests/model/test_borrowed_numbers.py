@@ -107,7 +107,7 @@ def test_a_pilot_lends_neither_its_correlation_nor_its_sd():
 
 
 def test_a_baseline_is_not_lent_to_another_measure():
-    with refused("unsuitable_scale", "BDI-II", "scale='smd'", column="mean_pre_control") as error:
+    with refused("no_baseline", "BDI-II", "scale='smd'", column="mean_pre_control") as error:
         fitted(fault("baseline_lent_across_measures"))
     assert {problem.study for problem in error.value.problems} == {f"BDI {i}" for i in range(1, 8)}
 

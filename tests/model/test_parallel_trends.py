@@ -57,6 +57,20 @@ def test_the_true_share_corrects_the_rows_of_every_design(every_design):
     assert check_model(fit)[0]
 
 
+@pytest.mark.parametrize("scale", ["absolute", "smd", "relative", "ratio_of_means"])
+def test_change_scores_with_their_baselines_give_the_two_results_of_the_full_cells(scale):
+    cells = fault("regression_to_mean").assign(rho=0.5)
+    changes = cells.assign(design="did_change")
+    for group in ("control", "treatment"):
+        before, after = (changes[f"sd_{time}_{group}"] for time in ("pre", "post"))
+        changes[f"sd_change_{group}"] = np.sqrt(before**2 + after**2 - before * after)
+        changes[f"mean_change_{group}"] = changes[f"mean_post_{group}"] - changes[f"mean_pre_{group}"]
+    changes = changes.drop(columns=changes.filter(like="_post_").columns)
+    found, expected = (live(table, scale=scale).second_result for table in (changes, cells))
+    assert_close(found.estimate(), expected.estimate(), 0.1)
+    assert live(changes.assign(randomised="yes"), scale=scale).second_result is None
+
+
 def test_a_reported_effect_borrows_the_imbalance_as_change_scores_do():
     table = simulated.people(1, (10, 10, 0, 0), selection=0.8)
     changes = table["design"] == "did_change"
