@@ -29,7 +29,7 @@ def test_percentages_pool_as_percentages_and_on_no_other_scale(name, effect):
     assert same(check(to_dataset(frame)).studies, imported(opened((FAULTS / name).read_text())).studies)
     assert meta_did(frame, engine="live").estimate().value == approx(effect, abs=0.006)
     for scale in ("absolute", "smd"):
-        with refused("unsuitable_scale", "scale='relative'"):
+        with refused("other_scale", "scale='relative'"):
             meta_did(frame, engine="live", scale=scale)
 
 
