@@ -38,7 +38,7 @@ _QUESTIONS = (
         "Use a mean difference (MD) if every study used the same instrument and unit, and a standardised mean "
         "difference (SMD) if not. Use a percentage only if 0 means none, as for weight or pain. "
         "For events, use a risk or odds ratio if they count people, and otherwise a rate ratio.",
-        {"absolute": "MD", "smd": "SMD", "relative": "Percentage", "ratio_of_means": "Ratio"}
+        {"absolute": "MD", "smd": "SMD", "relative": "Percentage", "ratio_of_means": "Ratio of means"}
         | {"risk_ratio": "Risk ratio", "odds_ratio": "Odds ratio", "rate_ratio": "Rate ratio"},
         lambda work: work.measure and work.settings.scale,
         OutcomeAnalysis.with_measure,
