@@ -35,7 +35,6 @@ from pages.shared.text import plain
 
 _CLOSED = "welcome closed"
 WITH_REGRESSION, WITHOUT_REGRESSION = "Allowing for regression to the mean", "Assuming parallel trends"
-fit = require_fit()
 
 
 def show_tabs(fit: Fit) -> None:
@@ -340,6 +339,7 @@ with st.container(key="greeting"):  # always there, so that closing the welcome 
     show_welcome()
     panels.results_views()
 panels.open_tab("findings", "Summary")  # where the link to all outcomes leads from here
+fit = require_fit()
 panels.headline(fit)
 if fit.second_result:
     selection.ask(fit, fit.second_result)
