@@ -77,10 +77,10 @@ OBSERVED_CELLS = {design: traits.cells for design, traits in DESIGNS.items()}
 class Cell:
     """One group at one time: a mean and its SD, or a count of events and its exposure. NaN where not reported."""
 
-    mean: float = float("nan")
-    sd: float = float("nan")
-    events: float = float("nan")
-    exposure: float = float("nan")
+    mean: float = math.nan
+    sd: float = math.nan
+    events: float = math.nan
+    exposure: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -91,13 +91,13 @@ class Arm:
     treatment unless `n_pre` is given. `rho` is the reported pre-post correlation.
     """
 
-    n: float = float("nan")
+    n: float = math.nan
     pre: Cell = Cell()
     post: Cell = Cell()
     change: Cell = Cell()
-    rho: float = float("nan")
-    clusters: float = float("nan")
-    n_pre: float = float("nan")
+    rho: float = math.nan
+    clusters: float = math.nan
+    n_pre: float = math.nan
 
     def size(self, time: Time) -> float:
         """Return the group's sample size at this time."""
@@ -122,11 +122,11 @@ class ReportedEffect:
     effect: float
     effect_se: float
     scale: ScaleName
-    trend: float = float("nan")
-    trend_se: float = float("nan")
+    trend: float = math.nan
+    trend_se: float = math.nan
     from_arms: bool = False  # worked out here, from two arms' percent changes
-    imbalance: float = float("nan")
-    imbalance_se: float = float("nan")
+    imbalance: float = math.nan
+    imbalance_se: float = math.nan
 
 
 @dataclass(frozen=True)
