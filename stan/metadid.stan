@@ -51,6 +51,9 @@ data {
   real<lower=0> nu_shape, nu_rate, lkj_eta, lkj_lean, share_a, share_b;
 
   // These only steer the sampler.
+  int<lower=1> D;  // parameters
+  vector[D] point_center;
+  matrix[D, D] point_root;  // the Cholesky factor of their coordinates' approximate posterior covariance
   vector[L + overdispersed] spread_typical;
   vector[2] trend_loading;
   vector[2] repeats;
@@ -74,18 +77,19 @@ transformed data {
   array[with_ratios + 1] int ratio_starts = starts[ : with_ratios + 1];
   array[T_ratio, 3] int ratio_pairs = pairs[ : T_ratio];
   matrix[N_ratio, L] ratio_Z = Z[ : N_ratio];
+  array[5] int ends = cumulative_sum({L + overdispersed, robust, correlated, H, Q});  // of the parts of a point
 }
 parameters {
-  vector<multiplier=inv_sqrt(1 + K / 5.0)>[L + overdispersed] spread_raw;  // about its posterior SD, which shortens warm-up
-  vector[robust] nu_raw;
-  vector<lower=-1, upper=1>[correlated] correlation;
-  vector<lower=0, upper=1>[H] shares;
-  vector<lower=0>[Q] multipliers;
-  vector[P] coefficient_raw;
+  vector[D] standard;
 }
 transformed parameters {
-  // A change of coordinates, which leaves the posterior as it is.
-  vector[L + overdispersed] spreads = positive_jacobian(spread_raw, spread_typical);
+  // A change of coordinates, which leaves the posterior as it is. `point` is as in the live engine.
+  vector[D] point = point_center + point_root * standard;
+  vector[L + overdispersed] spreads = positive_jacobian(point[ : ends[1]], spread_typical);
+  vector[robust] nu = 2 + positive_jacobian(point[ends[1] + 1 : ends[2]], rep_vector(10, robust));
+  vector[correlated] correlation = lower_upper_bound_jacobian(2 * point[ends[2] + 1 : ends[3]], -1, 1);
+  vector[H] shares = lower_upper_bound_jacobian(point[ends[3] + 1 : ends[4]], 0, 1);
+  vector[Q] multipliers = lower_bound_jacobian(point[ends[4] + 1 : ends[5]], 0);
   for (h in 1 : H) {
     spreads[h] *= within_jacobian(shares[h], repeats[h]);
   }
@@ -93,7 +97,6 @@ transformed parameters {
     real stretch = stretch_jacobian(spreads, correlation[1], trend_loading);
     spreads[1 : 2] *= stretch;
   }
-  vector[robust] nu = 2 + positive_jacobian(nu_raw, rep_vector(10, robust));
   vector[P] coefficients;
   {
     matrix[L, L] guide_sources = source_loadings(spreads[ : L], correlation);
@@ -108,7 +111,8 @@ transformed parameters {
     }
     vector[T] guide_root = block_cholesky(guide_covariance, starts);
     vector[Q > 0 ? N : 0] factors = Q > 0 ? exp(membership * log(multipliers)) : zeros_vector(0);
-    coefficients = coefficients_jacobian(coefficient_raw, guide_table, factors, effect_columns, guide_root, starts, nu,
+    vector[P] scores = tail(point, P);
+    coefficients = coefficients_jacobian(scores, guide_table, factors, effect_columns, guide_root, starts, nu,
                                          effect, known);
   }
 }

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from arviz_stats.base import array_stats
 from numpy.typing import NDArray
-from scipy.special import logit
 
 from metadid_core.engines import live, toolchain
 from metadid_core.engines.conditional import LeastSquares, evaluate
@@ -23,6 +22,7 @@ from metadid_core.engines.posterior import (
     completed,
     conditional_normals,
 )
+from metadid_core.engines.proposals import Proposal
 from metadid_core.engines.worker import Worker, WorkerLost
 from metadid_core.model import (
     BETA,
@@ -48,8 +48,11 @@ MIN_ESS = 400
 MAX_DIVERGENT_SHARE = 0.001
 # How far an end of the pooled interval may lie from the live engine's, as a share of its width.
 MAX_INTERVAL_GAP = 0.15
-# For each attempt, adapt_delta and the multiple of the requested iterations that is run.
-ATTEMPTS = ((0.8, 1), (0.95, 2), (0.995, 6))
+# For each attempt, adapt_delta, the multiple of the requested iterations that is run, and the metric. The program's
+# coordinates are nearly standard normal, so a metric that is estimated in a short warm-up would usually be worse.
+ATTEMPTS = ((0.8, 1, "unit_e"), (0.95, 2, "dense_e"), (0.995, 6, "dense_e"))
+# The points from which the posterior's mean and covariance are estimated, to make those coordinates
+PILOT_POINTS = 2048
 # If the Monte Carlo error of the interval's ends exceeds this share of its width, the live engine is tried
 # too.
 MAX_INTERVAL_ERROR = 0.004
@@ -92,13 +95,14 @@ def sample_posterior(model: Model) -> Posterior:
     settings, data, squares = model.settings, stan_data(model), LeastSquares(model)
     live_posterior = cache(partial(_live_posterior, model))
     multimodal = len(live.posterior_modes(squares)) > 1
-    for attempt, (adapt_delta, multiple) in enumerate(ATTEMPTS, start=1):
+    for attempt, (adapt_delta, multiple, metric) in enumerate(ATTEMPTS, start=1):
         run = NutsSettings(
             chains=settings.chains,
             iter_warmup=multiple * settings.iter_warmup,
             iter_sampling=multiple * settings.iter_sampling,
             seed=settings.seed,
             adapt_delta=adapt_delta,
+            metric=metric,
         )
         output = sample(data, run)
         chains = named_draws(model, output)
@@ -108,7 +112,7 @@ def sample_posterior(model: Model) -> Posterior:
         if multimodal and (other := live_posterior()) and _interval_gap(chains, other) > MAX_INTERVAL_GAP:
             faults.append("a peak was neglected")
         if not faults:
-            posterior = _summarised(squares, chains, _unconstrained_points(output), diagnostics)
+            posterior = _summarised(squares, chains, np.concatenate(output["point"]).T, diagnostics)
             if posterior.interval_error > MAX_INTERVAL_ERROR and (other := live_posterior()):
                 return _more_precise(posterior, other)
             return posterior
@@ -211,9 +215,6 @@ class NutsSettings:
     adapt_delta: float
     max_treedepth: int = 10
     metric: str = "dense_e"
-    # The program's coordinates are nearly standard normal, so a long wait for the first metric is wasted.
-    adapt_init_phase: int = 15
-    adapt_metric_window: int = 20
     inits: float = 2.0  # chains start within this distance of zero, on the unconstrained scale
 
 
@@ -304,12 +305,26 @@ def stan_data(model: Model) -> dict[str, Any]:
         "J": len(likelihood.MIXING_STEPS),
         "mixing_steps": likelihood.MIXING_STEPS,
         **_prior_data(model),
+        **_standardising_data(squares),
         "spread_typical": [spread.typical for spread in model.random_effects.spreads.values()],
         "trend_loading": list(model.blocks.trend_loading),
         "guide_divisors": np.where(divided, squares.divisors[rows], 1),
         "repeats": list(model.grouping.repeats),
         "guide_table": flattened(squares.tables[batch].transpose(1, 2, 0) for batch in batches),
         "guide_moments": squares.prior + squares.jacobian,
+    }
+
+
+def _standardising_data(squares: LeastSquares) -> dict[str, Any]:
+    """Return the entries of Stan's data block that give its coordinates a posterior mean near 0 and variance near 1."""
+    dimension = len(squares.model.hyperparameters) + len(squares.model.coefficients)
+    proposal = Proposal.laplace(live.posterior_modes(squares)[:1], dimension)
+    points = proposal.sample(PILOT_POINTS, seed=0)
+    fitted = proposal.refitted(points, evaluate(squares, points)[1] - np.log(proposal.density(points)))
+    return {
+        "D": dimension,
+        "point_center": fitted.centers[0],
+        "point_root": np.linalg.cholesky(fitted.scales[0]),
     }
 
 
@@ -359,21 +374,3 @@ def named_draws(model: Model, output: Mapping[str, Floats]) -> dict[str, Floats]
     places = {name: (vector, i) for vector, names in vectors.items() for i, name in enumerate(names)}
     sampled = (name for name in model.priors if name in places)
     return {name: output[places[name][0]][:, :, places[name][1]] for name in sampled}
-
-
-def _unconstrained_points(output: Mapping[str, Floats]) -> Floats:
-    """Return Stan's draws as points, (D, N), in the coordinates of `conditional.py`."""
-    none = np.empty((*output["spread_raw"].shape[:2], 0))
-    correlation, multipliers = (
-        np.arctanh(output.get("correlation", none)),
-        np.log(output.get("multipliers", none)),
-    )
-    parts = [
-        output["spread_raw"],
-        output.get("nu_raw", none),
-        correlation,
-        logit(output.get("shares", none)),
-        multipliers,
-        output["coefficient_raw"],
-    ]
-    return np.concatenate(np.dstack(parts)).T

@@ -31,8 +31,7 @@ def stan_draws(model, program, count=5):
         data, NutsSettings(chains=1, iter_warmup=50, iter_sampling=4 * count, seed=1, adapt_delta=0.8)
     )
     draws = {name: values[0, ::4] for name, values in named_draws(model, output).items()}
-    raw = ("spread_raw", "nu_raw", "correlation", "shares", "multipliers", "coefficient_raw")
-    points = ({name: output[name][0, 4 * i] if name in output else [] for name in raw} for i in range(count))
+    points = ({"standard": point} for point in output["standard"][0, ::4])
     stan = cmdstanpy.CmdStanModel(exe_file=program)
     densities = [stan.log_prob(point, data, jacobian=False, sig_figs=14)["lp__"].item() for point in points]
     return draws, np.array(densities)
