@@ -78,9 +78,7 @@ def _corrections(
     x = np.array([np.log(values) if values.min() > 0 else values for values in (sds, *points.values())])
     x -= x.mean(axis=1, keepdims=True)
     x = np.vstack([np.ones(len(sds)), np.arcsinh(x / x.std(axis=1, keepdims=True).clip(1e-300))])
-    shares = np.cumsum(
-        np.sqrt(weights)
-    )  # The root gives the tails, which hold the interval's ends, more points.
+    shares = np.cumsum(np.sqrt(weights))  # The root gives the tails more of the pilot.
     size, quadratic_size, predicted = PILOT + 4 * len(x), 3 * len(x) ** 2, np.zeros((2, len(sds)))
     while size < len(sds) / 2:
         pilot = np.unique(np.searchsorted(shares, shares[-1] * (np.arange(size) + 0.5) / size))

@@ -131,19 +131,28 @@ class HeavyTails:
 
     def __init__(self, batch: Batch, hyper: Hyperparameters, precision: Precision) -> None:
         assert hyper.tails is not None
-        additions, log_shares = (values[:, None] for values in hyper.tails)
+        self._additions, self._log_shares = (values[:, None] for values in hyper.tails)
         self.effect = batch.Z[:, :, THETA, None]
         self.pull = precision.times(self.effect)
         self.information = dot(self.effect, self.pull)
-        self._narrowing = 1 / (1 + additions * self.information)
-        self._heights = np.exp(log_shares) * np.sqrt(self._narrowing)
+
+    @cached_property
+    def _narrowing(self) -> Floats:
+        """The factor by which each normal of the mixture reduces the information on the effect, (J, k, N)."""
+        widening = self._additions * self.information
+        widening += 1  # in place, here and below, since these are the largest arrays of a fit
+        return np.reciprocal(widening, out=widening)
+
+    @cached_property
+    def _heights(self) -> Floats:
+        heights = np.sqrt(self._narrowing)
+        return np.multiply(heights, np.exp(self._log_shares), out=heights)
 
     def weigh(self, residual: Floats) -> tuple[Floats, Floats]:
-        """Return what the tails add to each block's log density, and each normal's unscaled posterior weight, (J,
-        k, N).
-        """
+        """Return what the tails add to each block's log density, and each normal's unscaled posterior weight."""
         half_misfit, widest = 0.5 * dot(self.pull, residual) ** 2 / self.information, self._narrowing[0]
-        shares = (widest - self._narrowing) * half_misfit  # measured from the widest, so none overflows
+        shares = widest - self._narrowing  # measured from the widest, so none overflows
+        shares *= half_misfit
         np.multiply(np.exp(shares, out=shares), self._heights, out=shares)
         return half_misfit * (1 - widest) + np.log(shares.sum(axis=0)), shares
 
