@@ -136,7 +136,7 @@ class Fit:
     @property
     def medians(self) -> dict[str, Floats]:
         """Every parameter's posterior median, each of shape (1,) so that it can be used as a single draw."""
-        return {name: quantiles(self.marginal(name), [0.5]) for name in self.model.priors}
+        return dict(_medians(self.model, self.posterior))
 
     def study_draws(self, value: str = "effect") -> Floats:
         """Return posterior draws of each row's true effect, time trend or baseline imbalance.
@@ -435,6 +435,11 @@ def _live(analysis: Analysis) -> tuple[Model, Posterior]:
 @memo(128)
 def _marginal(model: Model, posterior: Posterior, name: str) -> Marginal:
     return posterior.marginal(model, name)
+
+
+@memo(16)  # since one frame of a drag asks for them five times
+def _medians(model: Model, posterior: Posterior) -> dict[str, Floats]:
+    return {name: quantiles(_marginal(model, posterior, name), [0.5]) for name in model.priors}
 
 
 @memo(32, weigh=lambda values: values.nbytes)
