@@ -5,13 +5,13 @@ from statistics import fmean
 
 import numpy as np
 
-from metadid_core.model.arrays import Draws
+from metadid_core.model.arrays import Draws, Floats
 from metadid_core.model.borrowing import can_show_regression
 from metadid_core.model.correlations import arm_rho
 from metadid_core.model.estimates import ENDS
 from metadid_core.model.model import Model
-from metadid_core.model.posterior_predictive import mean_values
-from metadid_core.model.random_effects import BETA, GAMMA
+from metadid_core.model.posterior_predictive import effect_evidence, mean_values
+from metadid_core.model.random_effects import BETA, GAMMA, THETA
 
 
 def start_apart(model: Model, draws: Draws) -> bool:
@@ -56,17 +56,21 @@ class AverageStudy:
 
 
 def average_study(model: Model, medians: Draws) -> AverageStudy:
-    """The study that has the pooled effect and the mean measured trend and imbalance. One that none measures is 0.
+    """The study that has the mean measured trend and imbalance. One that no study measures is 0.
 
+    Its effect is the mean of the studies that were not randomised. With the pooled effect instead, randomised
+    studies would move the treated group's observed path whenever an assumption changed.
     All have the sign convention of the pooled effect.
     """
-    values, settings = mean_values(model, medians)[0] * model.signs[:, None], model.settings
+    values, settings = mean_values(model, medians)[0], model.settings
+    (distance,), (precision,) = effect_evidence(model, medians)
 
-    def mean(value: int, measured: list[bool]) -> float:
-        weights = model.grouping.weights * measured
-        return float(np.average(values[:, value], weights=weights)) if weights.any() else 0.0
+    def mean(of_rows: Floats, counted: Floats | list[bool]) -> float:
+        weights = model.grouping.weights * counted
+        return float(np.average(model.signs * of_rows, weights=weights)) if weights.any() else 0.0
 
-    imbalance = mean(GAMMA, list(map(model.borrowing.measures_imbalance, model.studies)))
-    trend = mean(BETA, list(map(model.borrowing.measures_trend, model.studies)))
+    imbalance = mean(values[:, GAMMA], list(map(model.borrowing.measures_imbalance, model.studies)))
+    trend = mean(values[:, BETA], list(map(model.borrowing.measures_trend, model.studies)))
+    effect = mean(values[:, THETA] + distance, precision * [not row.randomised for row in model.studies])
     untreated = trend + (1 - settings.regression_to_mean) * imbalance + settings.treated_trend_shift
-    return AverageStudy(imbalance, trend, untreated, untreated + medians["treatment_effect_mean"].item())
+    return AverageStudy(imbalance, trend, untreated, untreated + effect)

@@ -253,8 +253,8 @@ class Fit:
         """The absolute effect and the number needed to treat in words, and which of two results they belong to."""
         if not self.absolute_effect:
             return []
-        assumed = "regression to the mean" if self.settings.regression_to_mean else "parallel trends"
-        which = [f"These numbers assume {assumed}."] if self.second_result else []
+        verb = "allow" if self.settings.regression_to_mean else "do not allow"
+        which = [f"These numbers {verb} for regression to the mean."] if self.second_result else []
         return [*self.absolute_effect.sentences(self.units), *which]
 
     @cached_property

@@ -40,7 +40,8 @@ MAX_OUTCOMES = 300
 CORRECTED = "An earlier version saved this analysis. These corrections affect it or one of its scenarios:"
 TO_POOL = "If they all measure one thing, rename their column “measure”."
 TOO_MANY_OUTCOMES = limits.too_many("outcomes", MAX_OUTCOMES, f"Split the review in two. {TO_POOL}")
-_ASSUMPTIONS = [name for name in ASSUMPTION_CONTROLS if name not in SHIFT_SETTINGS]
+# The right share of regression to the mean depends on each outcome's own pre-post correlation.
+_ASSUMPTIONS = [name for name in ASSUMPTION_CONTROLS if name not in (*SHIFT_SETTINGS, "regression_to_mean")]
 _COPIED = [*_ASSUMPTIONS, *SamplerSettings.model_fields, "interval"]
 
 

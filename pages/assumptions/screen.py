@@ -75,6 +75,8 @@ def parallel_trends_controls() -> None:
         st.caption(
             "The drawing shows an average study that was not randomised, measured from its control group's baseline. "
             f"With both sliders at their defaults, the dashed line follows {glossary.link('parallel trends')}."
+            + " In the drawing, higher is better."
+            * drawn.fit.mixed_directions
         )
 
 

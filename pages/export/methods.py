@@ -233,16 +233,19 @@ def _sensitivity(fit: Fit, figures: Collection[str]) -> Iterator[str]:
     if not disabled_reason("regression_to_mean", fit.model.studies, fit.settings):
         yield (
             "Groups that are picked for high or low values tend to move back towards the average (regression to the "
-            "mean), so their trends are not parallel. For studies that were not randomised, we compared the result "
-            f"under parallel trends with the result if {departures.closing(expected_regression(fit.model))}."
+            "mean), so their trends are not parallel."
         )
-        if baseline_correlation(fit.model) is None:
-            yield "That share is an assumption, because the studies give nothing to base it on."
-        else:
-            yield (
-                "That share is one minus the pre-post correlation, as reported or else assumed, so the second result "
-                "is close to that of adjusting for baseline by analysis of covariance."
-            )
+        basis = (
+            "an assumption, because the studies give nothing to base it on"
+            if baseline_correlation(fit.model) is None
+            else "one minus the pre-post correlation, as reported or else assumed, which is close to adjusting for "
+            "baseline by analysis of covariance"
+        )
+        # These are yielded together, because a report of several outcomes moves common sentences to the front.
+        yield (
+            "For studies that were not randomised, we compared the result with no regression to the mean and the "
+            f"result if {departures.closing(expected_regression(fit.model))}. That share is {basis}."
+        )
     if "leave-one-out" in figures:
         yield "Each study was left out in turn."
     if varied := [TIPPINGS[setting].topic for setting, key in TIPPING_KEYS.items() if key in figures]:

@@ -166,15 +166,14 @@ def copying() -> None:
         copy = partial(state.revise, copied, "copying the settings")
         st.button("Copy the settings", type="primary", disabled=copied == review, on_click=copy)
         if places and copied == review:
-            st.markdown(
-                ":green[:material/check:] These outcomes already have every setting that can be copied."
-            )
+            st.markdown(":green[:material/check:] These outcomes have every setting that can be copied.")
     st.markdown(
-        "- **Copied:** the assumptions, a preset of priors, the interval, how it is computed, and the covariates that "
+        "- **Copied:** most assumptions, a preset of priors, the interval, how it is computed, and the covariates that "
         "the other outcome has too.\n"
         "- **Copied only between percentages, or between standardised effects:** the smallest effect that matters "
         "and, if the same way is better, your own priors and an extra trend.\n"
-        "- **Never copied:** the effect measure, which way is better, the conclusion and the scenarios."
+        "- **Never copied:** the effect measure, which way is better, the conclusion and the scenarios. Nor is "
+        "regression to the mean, because its size differs between outcomes."
     )
 
 

@@ -34,7 +34,7 @@ from pages.shared.fit_sentences import parameter_table
 from pages.shared.text import plain
 
 _CLOSED = "welcome closed"
-WITH_REGRESSION, WITHOUT_REGRESSION = "Allowing for regression to the mean", "Assuming parallel trends"
+WITH_REGRESSION, WITHOUT_REGRESSION = "Allowing for regression to the mean", "With no regression to the mean"
 
 
 def show_tabs(fit: Fit) -> None:

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from metadid_core.model import average_study
+from metadid_core.model import average_study, baseline_correlation
 from metadid_core.results import Fit
 from metadid_core.wording import departures
 from pages.shared import glossary, state
@@ -22,6 +22,7 @@ def ask(fit: Fit, other: Fit) -> None:
 
     given = YES if settings.regression_to_mean else NO if settings.selection_ruled_out else UNKNOWN
     gap = fit.units.difference(average_study(fit.model, fit.medians).imbalance, fit.mixed_directions)
+    basis = " The studies give nothing to base that share on." * (baseline_correlation(fit.model) is None)
     with st.container(border=True, key="selection", gap="xsmall"):
         st.radio(
             "**Were the treated groups picked because of their baseline values?** For example, they may have "
@@ -33,5 +34,5 @@ def ask(fit: Fit, other: Fit) -> None:
         st.caption(
             f"In the studies that were not randomised, the treated groups began {plain(gap)} than the control "
             f"groups, on average. The result that allows for {glossary.link('regression to the mean')} assumes "
-            f"that {departures.closing(share)}. You can change that share on Assumptions, under Parallel trends."
+            f"that {departures.closing(share)}.{basis} You can change it on Assumptions, under Parallel trends."
         )

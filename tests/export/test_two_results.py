@@ -14,7 +14,7 @@ def test_the_report_leads_with_both_results_and_says_what_was_tested():
     for words in (
         "The analysis assumes parallel trends",
         "We judged that the treated groups were not picked for their baseline values.",
-        "with the result if 50% of the difference between the groups at baseline would have disappeared",
+        "and the result if 50% of the difference between the groups at baseline would have disappeared",
         "We varied the extra trend in treated groups and regression to the mean",
         "the pooled effect is then 0.08 baseline SDs",
         "would be lost if 30% of the difference",

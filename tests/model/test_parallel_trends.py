@@ -203,3 +203,14 @@ def test_the_drawing_keeps_the_observed_paths_and_moves_only_the_untreated_one()
     assert drawn.read(drawn.layers("rule")[0], "y", "y2").ravel().tolist() == near(
         [study.untreated, study.treated]
     )
+
+
+@pytest.mark.parametrize("settings", [{}, {"regression_to_mean": 0.5, "treated_trend_shift": -8}])
+def test_randomised_studies_do_not_move_the_observed_path_in_the_drawing(settings):
+    table = fault("regression_to_mean")
+    start, _, _, end = table[:5].filter(like="mean_").mean()
+    table.loc[5:, "randomised"] = "yes"
+    table.loc[5:, "mean_pre_treatment"] -= 8
+    table.loc[5:, "mean_post_treatment"] -= 16
+    fit = own_units(table, **settings)
+    assert average_study(fit.model, fit.medians).treated == pytest.approx(end - start, abs=0.4)

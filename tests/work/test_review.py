@@ -140,6 +140,15 @@ def test_settings_are_copied_only_where_they_mean_the_same():
     assert ticked.outcomes[1].settings.exclude == source.settings.exclude
 
 
+def test_a_share_of_regression_to_the_mean_stays_with_its_outcome():
+    first, second, third, _ = answered_review(Review.from_data(to_dataset(review_table(4)))).outcomes
+    review = Review(
+        (first.with_settings(regression_to_mean=0.5), second, third.with_settings(regression_to_mean=0.2))
+    )
+    copies = with_copied_settings(review, [1, 2]).outcomes
+    assert [work.settings.regression_to_mean for work in copies] == [0.5, 0, 0.2]
+
+
 def test_a_copied_preset_is_restated_in_the_other_outcomes_units():
     points = REVIEW.outcomes[1].with_measure("absolute")
     review = Review((REVIEW.work.with_preset("sceptical"), points))
