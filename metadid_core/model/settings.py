@@ -132,7 +132,8 @@ class ModelSettings(BaseModel, frozen=True):
         le=1000,
         title="Uncertainty about the time trend of uncontrolled studies",
         description="How different might the time trend be in uncontrolled studies, in either direction? The more "
-        "it may differ from that of the control groups, the less the uncontrolled studies count.",
+        "it may differ from that of the control groups, the less the uncontrolled studies count. At 1, it may "
+        "differ about as much as the treated groups' change varies from study to study.",
     )
     regression_to_mean: Annotated[float, AssumptionControl("Parallel trends")] = Field(
         default=0.0,

@@ -176,7 +176,7 @@ def adjusted_sentence(studies: Funnel) -> str:
         return ""
     claimed = claim(studies.fit)  # rounded as it is among the alternatives
     return (
-        "Adjusted for small-study effects, by extrapolating to a very large study, the pooled effect is "
+        "The adjustment for small-study effects is only a check. Its prediction for a very large study is "
         f"{claimed.units.named(claimed.number(effect.value))} ({claimed.units.level_name} {claimed.interval(effect)})."
     )
 
@@ -190,7 +190,7 @@ def egger_sentence(studies: Funnel) -> str:
     mixed = sum(map(bool, fit.design_counts.values())) > 1
     advice = ", so rely instead on the test of the corrected results" * bool(studies.asymmetry)
     return (
-        "On the uncorrected results, the mixed-effects version of Egger's test for asymmetry gives "
+        "A second test of asymmetry, the mixed-effects version of Egger's test, uses the uncorrected results. It gives "
         f"z = {rounded(test.z, 0.1)}, {p_value(test.p)}, and predicts {units.full(test.limit)} for a very large study."
         + f" That test can mistake a difference between designs for an effect of study size{advice}." * mixed
         + " With counts of events it can also find asymmetry where there is none." * units.display.of_events

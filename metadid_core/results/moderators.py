@@ -184,4 +184,4 @@ def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
         else:
             yield f"With each extra unit of {term.column}", size(name) + turned
     if GAP in model.coefficients:
-        yield "Extra time trend estimated for uncontrolled studies", size(GAP) + turned
+        yield "How the time trend of uncontrolled studies differs", size(GAP) + turned

@@ -132,7 +132,7 @@ class Subgroups:
         if self.own_trends:
             sentences.append("Each subgroup with control groups has its own mean time trend.")
         elif any(map(self.fit.model.borrowing.has_trend, self.fit.model.studies)):
-            sentences.append("All subgroups share one mean time trend.")
+            sentences.append("The average time trend is assumed to be the same in every subgroup.")
         if POOLED in self.fit.settings.priors.chosen():
             sentences.append("Your prior on the pooled effect applies to each subgroup.")
         if self.singles:

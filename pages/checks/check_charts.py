@@ -60,7 +60,7 @@ def funnel_caption(found: Funnel) -> str:
     return (
         f"Each point is one study's own effect, {points}.{averaged} More precise studies are higher up. About "
         f"{100 * found.fit.units.level:g}% should lie between the dashed lines, spread evenly around the pooled "
-        "effect. Shading marks non-significant results: from dark to light, p is above 0.1, 0.05 and 0.01."
+        "effect. The shaded bands show where p would be above 0.1 (the innermost), 0.05 and 0.01 (the outermost)."
     )
 
 

@@ -60,12 +60,12 @@ def borrowing_verdict(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> tuple[bo
     units, size = fit.units, min(corrected, face)
     sentences = [
         f"{answer}." if covers else f"{answer}, {'and' if harms else 'but'} its intervals are too narrow.",
-        "With a study's control group hidden, the estimate misses the study's real result by an average of "
+        "With a study's control group hidden, the estimate misses the study's real result, on average, by "
         f"{units.size(units.number(corrected, size))} with the correction, and "
         f"{units.size(units.number(face, size))} without it.",
-        f"Without the correction, treatment seems to leave the outcome "
+        f"Without the correction, the estimated effects are "
         f"{units.estimated_size(bias, fit.mixed_directions, size)} "
-        f"{ways(fit.mixed_directions)[bias > 0]} than the real results show, on average.",
+        f"{ways(fit.mixed_directions)[bias > 0]} than the real ones, on average.",
         _coverage_sentence(fit, hidden),
         "With so few studies, this is weak evidence." * (count < FEW),
         _untested_sentence(fit, hidden),

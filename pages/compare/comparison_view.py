@@ -98,6 +98,8 @@ def _gap(comparison: MethodComparison) -> Iterator[str]:
         f"{units.size(units.number(part, precision), named=False)} from {_cause(fit, name)}"
         for name, part in gap.items()
     ]
+    made_up = f"The difference is made up of {joined(parts)}."
+    made_up += " The factors multiply, so a factor of 1 changes nothing." * units.display.log_axis
     if abs(total) >= NEGLIGIBLE * precision:
         start, *_, end = comparison.partial_estimates
         kind = "a larger effect than" if abs(end) > abs(start) else "a smaller effect than"
@@ -106,13 +108,10 @@ def _gap(comparison: MethodComparison) -> Iterator[str]:
         if units.display.log_axis:
             apart = f"Its {units.name} is {units.number(total, precision)} times the pooled one"
         yield f"The naive model finds {kind} the pooled one. {apart}."
-        if len(gap) > 1:
-            yield f"The difference is made up of {joined(parts)}."
-        else:
-            yield f"All of the difference comes from {_cause(fit, *gap)}."
+        yield made_up if len(gap) > 1 else f"All of the difference comes from {_cause(fit, *gap)}."
     elif min(gap.values()) <= -NEGLIGIBLE * precision and max(gap.values()) >= NEGLIGIBLE * precision:
         yield "The naive and pooled estimates agree only because the corrections nearly cancel out."
-        yield f"The difference is made up of {joined(parts)}."
+        yield made_up
     else:
         yield f"The naive estimate agrees with the pooled one{f': they differ by only {size}' if total else ''}."
         yield from (_bias_size(comparison, bias) for bias in departures.biases(fit.model) if bias.measured)

@@ -41,7 +41,7 @@ from pages.shared.persistence.workspace import Workspace
 SPARE_ROWS = 200
 HEIGHT = 460
 _KNOWN = (*ROW_LABELS, *STANDARD)
-_WIDTHS = {"study_id": 160, "design": 180}
+_WIDTHS = {"study_id": 130, "design": 170}
 _SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
 
 
@@ -151,7 +151,7 @@ def tools() -> None:
     shown = state.get("editor").layout.columns
     absent = [name for name in _KNOWN if name not in shown]
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption("Type or paste straight into the table. Add new studies in the blank rows at the end.")
+        st.caption("Scroll right for more columns. Type or paste here, with new studies in the blank rows.")
         if count := len(analysis.settings.exclude):
             st.button("Tick all", on_click=actions.include_all, type="tertiary", icon=":material/done_all:")
             label = f"Delete the {count:,} unticked"
@@ -203,7 +203,7 @@ def _configuration(columns: Sequence[str]) -> dict[Any, Any]:
     return fixed | {
         str(at): kinds.TextColumn(
             heading(name),
-            width=widths.get(name, max(96, 36 + 7 * len(heading(name)[:30]))),
+            width=widths.get(name, max(90, 42 + 6 * len(heading(name)[:30]))),
             pinned=name in pinned,
             alignment="right" if name in NUMERIC else None,
         )

@@ -221,7 +221,7 @@ class OutcomeResults:
             * bool(fit.analysis.data.notes),
             "The studies are too many to list here, and are in the exported tables and forest plots."
             * (not self.lists),
-            self.subject.source and f"Data: {self.subject.source}",
+            self.subject.source and f"Source of the data: {self.subject.source}",
         )
         for hint in find_warnings(fit.analysis.studies, fit.settings.scale):
             if hint.key not in work.dismissed:

@@ -160,8 +160,8 @@ class _Meter:
 def overview_tab(fit: Fit) -> None:
     """Show the Overview tab."""
     st.caption(
-        f"Each row shows the {glossary.link('pooled effect')} with one choice made differently. "
-        "A design is left out only if the remaining studies can be analysed without it."
+        f"Each row shows the {glossary.link('pooled effect')} with one choice made differently. A more cautious "
+        "choice can give a narrower interval, if it explains why studies disagree."
     )
     if found := _answer("overview", overview, fit, "Try the alternatives"):
         _choosable_chart(charts.overview_chart(fit, found), found.refits, "overview")
@@ -232,7 +232,7 @@ def filter_tab(fit: Fit) -> None:
                 "A group that is fitted alone must estimate its own heterogeneity and biases. The forest "
                 "plot's subtotals use all the studies for these, so their intervals are usually narrower."
             )
-        st.caption("To filter by several columns, load one subset and then choose the next column.")
+        st.caption("To filter by a second column, first click a row to keep its studies.")
         _numbers(found.table, "subsets")
 
 

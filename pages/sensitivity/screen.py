@@ -29,7 +29,7 @@ with st.container(border=True):
     with size:
         controls.threshold(fit)
     if stated:
-        engine = "A last digit here can differ from Results, once that has been double-checked."
+        engine = "A last digit here can differ from the Results screen, which may use a slower method."
         meaning.caption(plain(f"{claim(fit).criterion} That side of each chart is green. {engine}"))
     else:
         meaning.info("Which conclusion do you want to test?")

@@ -24,7 +24,7 @@ TERMS = {
     "whole change from before to after treatment.",
     "forest plot": "A chart with a line for each study's effect and its interval, and a diamond for the pooled effect.",
     "funnel plot": "A chart of each study's effect against its precision. If it is lopsided, studies may be missing.",
-    "half-Cauchy": "A prior for an SD. It favours small values but allows large ones. The number is its median.",
+    "half-Cauchy": "A prior for an SD. It favours small values but allows large ones. Its median is in brackets.",
     "heterogeneity": "How much the true effect differs from study to study, beyond sampling error. It is given as "
     "a standard deviation (often called tau), in the same unit as the effect. For a ratio it is on the log scale, "
     "where 0.1 means that studies' ratios typically differ from the average by about 10%.",
@@ -36,7 +36,7 @@ TERMS = {
     "naive effect": "The average effect with every study taken at face value, usually close to that of ordinary "
     "meta-analysis. It credits treatment with any time trend or baseline imbalance that a study did not measure.",
     "number needed to treat": "How many people must be treated for one fewer of them to have a bad event, or one more "
-    "a good one. If treatment does harm, it is called the number needed to harm. For rates it is in exposure.",
+    "a good one. For harm, it is called the number needed to harm. For rates it counts time, not people.",
     "odds ratio": "The odds of the event with treatment, divided by the odds without it. The odds are the number who "
     "have the event divided by the number who do not. It is further from 1 than the risk ratio, "
     "unless the event is rare.",
@@ -77,7 +77,7 @@ TERMS = {
     "studies with different instruments can be pooled.",
     "subgroup": "The studies that share a characteristic, such as their design or setting.",
     "time trend": "The change that would have happened without treatment, such as natural recovery. "
-    "Control groups measure it.",
+    "Control groups measure it. For ratios it is a factor: 0.75 means a fall of 25%.",
     "uncontrolled study": "A study that measures one group before and after treatment, with no control group.",
     "weight": "How much a study counts towards the pooled effect. Larger studies usually count more.",
 }

@@ -50,7 +50,7 @@ def test_each_row_equals_a_direct_fit():
     expected = {
         "Main analysis": {},
         "No correction for the time trend": {"time_trend": "fixed_zero"},
-        "Regression to the mean allowed for": {"regression_to_mean": 0.39},
+        "Regression to the mean removes 39% of the baseline imbalance": {"regression_to_mean": 0.39},
         "No correction for baseline imbalance": {"baseline_imbalance": "fixed_zero"},
         "Time trend of uncontrolled studies assumed the same": {"pp_trend_discrepancy": 0},
         "Time trend of uncontrolled studies may differ a lot": {"pp_trend_discrepancy": 1},
@@ -79,7 +79,7 @@ def test_each_row_equals_a_direct_fit():
 
 def test_only_alternatives_that_can_matter_are_tried():
     assert labels(overview(live_fit(TRAINING)))[1:] == [
-        "Regression to the mean allowed for (36%)",
+        "Regression to the mean removes 36% of the baseline imbalance",
         "Outlying studies given less weight",
         "Effect assumed unrelated to the time trend",
         "Standardised by the SD after",

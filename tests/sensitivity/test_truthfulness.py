@@ -58,7 +58,7 @@ def assert_tally(found, find):
             del estimates[0]  # a sweep that does not pass through the analysis
         assert {*numbers(span[1])} == {min(estimates), max(estimates)}
     unfitted = table["Conclusion"].str.startswith("Cannot") & (table.iloc[:, 0] != "Naive model")
-    assert (f"A further {unfitted.sum()} cannot" in verdict) == bool(unfitted.any() and rows)
+    assert (f"A further {unfitted.sum()} analys" in verdict) == bool(unfitted.any() and rows)
     return against
 
 

@@ -112,7 +112,7 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
     topic = departures.REGRESSION
     yield Alternative(topic, "No regression to the mean", {"regression_to_mean": 0})
     if share := expected_regression(fit.model):
-        label = f"Regression to the mean allowed for ({share:.0%})"
+        label = f"Regression to the mean removes {share:.0%} of the baseline imbalance"
         yield Alternative(topic, label, {"regression_to_mean": share})
     topic = f"the {departures.TREATED_TREND}"
     yield Alternative(topic, f"No {departures.TREATED_TREND}", {"treated_trend_shift": 0})

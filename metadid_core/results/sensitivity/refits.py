@@ -265,4 +265,4 @@ class SensitivityResult(ABC):
             return ""
         if not self.estimates:
             return "Nothing else can be fitted, so that is untested."
-        return f"A further {count:,} cannot be fitted, and {'is' if count == 1 else 'are'} not counted."
+        return f"A further {count:,} {'analysis' if count == 1 else 'analyses'} cannot be fitted or counted."

@@ -46,11 +46,8 @@ UNMEASURED = (
     "vary the prior for the time trend instead."
 )
 ABSORBED = "Uncontrolled studies are allowed their own effect, which absorbs any shift in their time trend."
-DOUBTED = "Each value that was tried is only a starting assumption, which the studies' results can move."
-OUTWEIGHED = (
-    "With a large shift, "
-    "the uncontrolled studies disagree so much with the others that they get little weight."
-)
+DOUBTED = "The model still estimates this trend from the studies, so it can differ from the value tried."
+OUTWEIGHED = "With a large shift, the uncontrolled studies contradict the others and get little weight."
 RANDOMISED_DECIDE = "The randomised studies are not affected by it."
 SHARE_UNITS = Units("relative")  # which shows a share as a percentage
 
@@ -194,12 +191,13 @@ class Tipping(SensitivityResult):
         count, most = int((seen >= size).sum()), float(seen.max())
         which = "control groups" if studies == len(seen) else f"control changes, from {studies:,} studies,"
         # The sentence before gives a ratio as a percentage, which is not easily compared with a factor.
-        needed = f", against {units.number(size, most)} at the tipping point" * units.display.log_axis
+        needed = f", and the tipping point is a factor of {units.number(size, most)} up or down"
         lead = f"A difference this large is plausible: {count:,}" if count else "None"
         return (
             f"{lead} of the {len(seen):,} {which} {'differ' if count > 1 else 'differs'} "
             "from the average time trend by that much or more. "
-            f"The largest difference is {units.size(units.apart_from(most, size, most))}{needed}."
+            f"The largest difference is {units.size(units.apart_from(most, size, most))}"
+            f"{needed * units.display.log_axis}."
         )
 
 

@@ -53,7 +53,7 @@ def confirmed(draft: Draft) -> None:
     _lines(draft, [at for at in settled if at not in spare], "used")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         session.menu(
-            "Say something that holds for every row",
+            "Add a detail that is the same in every row",
             {role: ROLES[role].label for role in _CONSTANTS},
             session.bind("constant", None, lambda draft, role: draft.with_constant(role) if role else draft),
             index=None,

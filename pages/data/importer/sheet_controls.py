@@ -56,7 +56,7 @@ def layout(draft: Draft) -> None:
         format_func=LAYOUTS.__getitem__,
         required=True,
         wrap=True,
-        help="A comparison has the treated and the control group side by side. Changing this guesses the roles again.",
+        help="A comparison has treated and control groups side by side. A change here resets the columns below.",
         **session.bind("layout", draft.mapping.layout, Draft.with_layout),
     )
 

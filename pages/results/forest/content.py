@@ -373,7 +373,7 @@ def _notes(fit: Fit, found: subgroups.Subgroups | None) -> Iterator[str]:
     if found:
         yield (
             f"Studies are grouped by {found.column}. {found.model_sentence()} "
-            "The model's estimate for a row is pulled towards its subgroup."
+            "The model's estimate for each study is pulled towards the average of its subgroup."
         )
         for kind in sorted({group.depends_on_others for group in found.groups if group.borrows}):
             yield _BORROWS[kind]
