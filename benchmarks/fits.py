@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metadid_core import meta_did, read_table
+from metadid_core import meta_did, read_table, simulate_ratios
 from metadid_core.importing import to_dataset
 from metadid_core.model import Analysis, find_problems
 from tests.tables import literature, reference
@@ -44,6 +44,9 @@ def cases() -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
         yield f"50 studies, {name}", wider if settings else mixed, settings
     yield "50 studies, missing correlations", mixed.assign(rho=mixed["rho"].where(rows % 2 == 0)), {}
     yield "50 studies, both directions", mixed.assign(direction=np.where(rows % 2, "higher", "lower")), {}
+    for scale in ("odds_ratio", "risk_ratio", "rate_ratio"):  # The target is four times the default's time.
+        events = simulate_ratios({"did": 17, "rct": 17, "pp": 16}, scale, seed=1).drop(columns="true_effect")
+        yield f"50 studies, `{scale}`", events, {"scale": scale}
     if METAPSY.exists():
         table = read_table(METAPSY)
         exclude = [problem.study for problem in find_problems(Analysis(to_dataset(table)))]

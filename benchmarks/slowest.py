@@ -8,17 +8,19 @@ Times are processor time from a table in memory to the estimate, as multiples of
 import statistics
 import sys
 import time
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from metadid_core import DataError, FitError, meta_did, normal, simulate_review
-from metadid_core.studies import DESIGNS
+from metadid_core import DataError, FitError, meta_did, normal, simulate_ratios, simulate_review
+from metadid_core.studies import DESIGNS, ScaleName
 from tests.tables import reference
 
-SCALES = ("relative", "absolute", "smd")
+# Percentages are drawn most often, since their ratios make the hardest posteriors.
+SCALES = ("relative", "relative", *get_args(ScaleName))
+EVENT_SCALES = ("odds_ratio", "risk_ratio", "rate_ratio")
 SMALL_ROWS, LISTED = 200, 8
 # These only answer the questions that a table can raise.
 ANSWERS = {"baseline_imbalance": "estimated", "measures_share_unit": True, "assumed_rho": 0.5}
@@ -42,23 +44,35 @@ class Timing(NamedTuple):
     description: str
 
 
-def random_table(rng: np.random.Generator) -> pd.DataFrame:
-    """From 2 to 2,000 studies, most often few, in a lopsided mix of designs. A third have several rows a study."""
+def random_table(rng: np.random.Generator, scale: Any) -> pd.DataFrame:
+    """From 2 to 2,000 studies, most often few, in a lopsided mix. Some have several rows a study."""
     studies = round(2 * 1000 ** (rng.random() ** 2))
-    counts = rng.multinomial(studies - 1, rng.dirichlet(np.full(len(DESIGNS), 0.4)))
-    counts[0] += 1  # a controlled before-after study, from which the others can borrow
-    most = rng.integers(1, 6 if studies < 20 else 3, 3) if rng.random() < 1 / 3 else np.ones(3, int)
-    table = simulate_review(
-        dict(zip(DESIGNS, counts.tolist(), strict=True)),
-        n=(10, int(rng.choice([30, 120, 500]))),
-        **dict(zip(("arms", "measures", "follow_ups"), most.tolist(), strict=True)),
-        true_effect=rng.choice([-0.25, 0, 0.1]),
-        sigma_effect=rng.choice([0, 0.03, 0.1]),
-        true_trend=rng.choice([-0.3, 0, 0.1]),
-        sigma_trend=rng.choice([0, 0.03, 0.1]),
-        within_sd=0.25,
-        seed=int(rng.integers(10**6)),
-    )
+    designs = [design for design in DESIGNS if design != "did_change" or scale not in EVENT_SCALES]
+    drawn = rng.multinomial(studies - 1, rng.dirichlet(np.full(len(designs), 0.4)))
+    drawn[0] += 1  # a controlled before-after study, from which the others can borrow
+    counts, n = dict(zip(designs, drawn.tolist(), strict=True)), (10, int(rng.choice([30, 120, 500])))
+    truth: dict[str, Any] = {
+        "true_effect": rng.choice([-0.25, 0, 0.1]),
+        "sigma_effect": rng.choice([0, 0.03, 0.1]),
+        "true_trend": rng.choice([-0.3, 0, 0.1]),
+        "sigma_trend": rng.choice([0, 0.03, 0.1]),
+        "seed": int(rng.integers(10**6)),
+    }
+    if scale in EVENT_SCALES:
+        table = simulate_ratios(counts, scale, n, baseline=rng.choice([0.02, 0.2]), **truth)
+    else:
+        arms, measures, follow_ups = (
+            rng.integers(1, 6 if studies < 20 else 3, 3) if rng.random() < 1 / 3 else (1, 1, 1)
+        )
+        table = simulate_review(
+            counts,
+            n,
+            arms=int(arms),
+            measures=int(measures),
+            follow_ups=int(follow_ups),
+            within_sd=0.25,
+            **truth,
+        )
     study = pd.factorize(table["study_id"])[0]
     table["dose"], table["setting"] = rng.normal(size=studies)[study], rng.choice(["a", "b"], studies)[study]
     table["randomised"] = np.where((rng.random(studies) < rng.choice([0, 0.5, 1]))[study], "yes", "no")
@@ -69,7 +83,7 @@ def random_table(rng: np.random.Generator) -> pd.DataFrame:
 def random_case(number: int) -> tuple[pd.DataFrame, dict[str, Any], dict[str, Any]]:
     """A table, the settings of its default fit, and one or more options."""
     rng = np.random.default_rng(number)
-    table, settings = random_table(rng), ANSWERS | {"scale": str(rng.choice(SCALES))}
+    table, settings = random_table(rng, scale := str(rng.choice(SCALES))), ANSWERS | {"scale": scale}
     chosen = rng.permutation(len(OPTIONS))[: rng.integers(1, 4)]
     return table, settings, {name: value for i in chosen for name, value in OPTIONS[i].items()}
 
@@ -105,7 +119,7 @@ def report(title: str, timings: list[Timing], usual: float) -> None:
 
 def main(count: int = 200, first: int = 0) -> None:
     threadpool_limits(1)
-    usual, defaults, others = [], [], []
+    usual, defaults, others, refused = [], [], [], 0
     for number in range(first, first + count):
         table, settings, options = random_case(number)
         # A new column keeps any cache from answering, so each fit also reads its table.
@@ -114,8 +128,10 @@ def main(count: int = 200, first: int = 0) -> None:
             defaults.append(timed(table, settings, str(number)))
             others.append(timed(table.assign(source=number), settings | options, str(number)))
         except DataError:
-            continue
-    print(f"The usual fit takes {1000 * statistics.median(usual):.1f} ms.")
+            refused += 1
+    print(
+        f"The usual fit takes {1000 * statistics.median(usual):.1f} ms. {refused} tables or options were refused."
+    )
     report("Default fits", defaults, statistics.median(usual))
     report("Fits with options", others, statistics.median(usual))
 

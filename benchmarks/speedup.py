@@ -1,58 +1,130 @@
-"""This checkout against release 0.1, taking turns: from a DataFrame to the estimate, on the 50-study example.
+"""This checkout against an earlier commit, taking turns, in processor time from a DataFrame to the estimate.
 
-python -m benchmarks.speedup [live] [stan]
+python -m benchmarks.speedup [CASE …]
+
+`lopsided` and `tiano` need the tables in ../shared. `tiano` and `one_study` take half a minute each on the old code.
 """
 
-import statistics
+import os
+import pickle
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-ROOT, RELEASE = Path(__file__).parents[1], "6389b67"
-REPEATS = {"live": 60, "stan": 7}
-# Fits once for each line that it is sent, and answers with the seconds on the clock and of the processor.
+import numpy as np
+import pandas as pd
+
+from metadid_core import read_table, simulate_review
+from tests.tables import literature, reference
+
+ROOT, EARLIER = Path(__file__).parents[1], "6c97af9"
+SHARED = ROOT.parent / "shared"
+# Fits each table that it is sent, and answers with the processor's seconds, Stan's included, and the effective draws.
 WORKER = """
-import os, sys, time
-from metadid_core import meta_did, read_table
+import os, pickle, sys, time
+from metadid_core import meta_did
+from metadid_core.results.sensitivity.specifications import specification_curve
 
-def clocks():
-    return time.perf_counter(), time.process_time() + sum(os.times()[2:4])
+def clock():
+    return time.process_time() + sum(os.times()[2:4])
 
-table = read_table("tests/data/reference/readme_mixed.csv")
-for turn, line in enumerate(sys.stdin):
-    fresh = table.assign(study_id=table["study_id"] + f" {turn}")  # so that no cache can answer
-    start = clocks()
-    meta_did(fresh, engine=line.strip()).estimate()
-    print(*(end - begin for begin, end in zip(start, clocks())), flush=True)
+while sys.stdin.buffer.peek():
+    table, settings, with_curve = pickle.load(sys.stdin.buffer)
+    start = clock()
+    fit = meta_did(table, **settings)
+    fit.estimate()
+    if with_curve:
+        specification_curve(fit)
+    print(clock() - start, fit.posterior.diagnostics.ess, flush=True)
 """
 
 
-def worker(folder: Path) -> subprocess.Popen[str]:
+def fifty() -> pd.DataFrame:
+    return reference("readme_mixed")
+
+
+def one_study() -> pd.DataFrame:
+    """A simulated study of 5 arms, 6 measures and 5 follow-ups, beside 10 of one row."""
+    large = (
+        simulate_review({"did": 1}, arms=5, measures=6, follow_ups=5, seed=seed) for seed in range(10_000)
+    )
+    table = next(table for table in large if len(table) == 150).assign(study_id="Large")
+    return pd.concat([table, simulate_review({"did": 6, "pp": 4}, seed=1)], ignore_index=True)
+
+
+def tiano() -> pd.DataFrame:
+    return read_table(SHARED / "real" / "reviews" / "tiano2024_chla_complete_rows.csv").assign(
+        same_people="yes"
+    )
+
+
+#: Each case's table, its settings and its number of turns
+CASES: dict[str, tuple[Callable[[], pd.DataFrame], dict[str, Any], int]] = {
+    "usual": (fifty, {}, 40),
+    "student_t": (fifty, {"robust_heterogeneity": True}, 9),
+    "multiplier": (
+        lambda: fifty().assign(kind=np.resize(list("abc"), 50)),
+        {"multiplicative_covariates": ["kind"]},
+        9,
+    ),
+    "large": (lambda: literature((800, 400, 400, 400), n=(20, 80)), {}, 3),
+    "lopsided": (lambda: read_table(SHARED / "faults" / "files" / "slow_live.csv"), {}, 5),
+    "stan": (fifty, {"engine": "stan"}, 5),
+    "curve": (fifty, {}, 1),
+    "tiano": (
+        tiano,
+        {"assumed_rho": 0, "baseline_imbalance": "estimated", "exclude": ["article 184 (comparison 6)"]},
+        1,
+    ),
+    "one_study": (one_study, {}, 1),
+}
+
+
+def worker(folder: Path) -> subprocess.Popen[bytes]:
     """A program given with -c imports from its working folder first."""
-    command = [sys.executable, "-c", WORKER]
-    return subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    command, environment = [sys.executable, "-c", WORKER], os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    return subprocess.Popen(
+        command, cwd=folder, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
 
 
-def turn(process: subprocess.Popen[str], engine: str) -> list[float]:
-    print(engine, file=process.stdin, flush=True)
+def turn(process: subprocess.Popen[bytes], *request: object) -> list[float]:
+    assert process.stdin and process.stdout
+    process.stdin.write(pickle.dumps(request))
+    process.stdin.flush()
     return list(map(float, process.stdout.readline().split()))
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, folder], check=True)
-        subprocess.run(["git", "-C", folder, "checkout", "--quiet", RELEASE], check=True)
-        print("| Engine | Time | Release 0.1 | Now | Ratio |\n|---|---|--:|--:|--:|")
+        subprocess.run(["git", "-C", folder, "checkout", "--quiet", EARLIER], check=True)
+        print(
+            f"| Case | {EARLIER} | Now | Times as fast | In effective draws a second |\n|---|--:|--:|--:|--:|"
+        )
         with worker(Path(folder)) as then, worker(ROOT) as now:
-            for engine in sys.argv[1:] or REPEATS:
-                # The first turn loads the libraries, and may compile.
-                _, *turns = [(turn(then, engine), turn(now, engine)) for _ in range(REPEATS[engine] + 1)]
-                for i, clock in enumerate(("elapsed", "processor")):
-                    old, new = (statistics.median(pair[side][i] for pair in turns) for side in (0, 1))
-                    print(
-                        f"| {engine} | {clock} | {1000 * old:,.1f} ms | {1000 * new:,.1f} ms | {new / old:.2f} |"
+            for name in sys.argv[1:] or CASES:
+                make, settings, count = CASES[name]
+                table, settings = make(), {"engine": "live"} | settings
+                for process in (then, now):  # A first fit loads the libraries, and may compile.
+                    turn(process, fifty(), {"engine": settings["engine"]}, False)
+                # A new column keeps any cache from answering. The usual fit keeps its seed, as a slider does.
+                requests = (
+                    (
+                        table.assign(source=f"{name} {i}"),
+                        settings | {"seed": 1 if name == "usual" else i + 1},
+                        name == "curve",
                     )
+                    for i in range(count)
+                )
+                turns = np.array([(turn(then, *request), turn(now, *request)) for request in requests])
+                old, new = np.median(turns[..., 0], axis=0)
+                old_rate, new_rate = turns[..., 1].sum(axis=0) / turns[..., 0].sum(axis=0)
+                times = f"{1000 * old:,.1f} ms | {1000 * new:,.1f} ms"
+                print(f"| {name} | {times} | {old / new:.1f} | {new_rate / old_rate:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
