@@ -151,7 +151,7 @@ def asymmetry_sentence(studies: Funnel) -> str:
         alike = "With the studies of each design so alike in size"
         why = f"With fewer than {FEWEST_STUDIES} studies" if studies.too_few else alike
         return f"{why}, the funnel plot cannot tell whether small studies find different effects from large ones."
-    test = f"t = {rounded(line.t, 0.1)} on {line.df:,} degrees of freedom, {p_value(line.p)}"
+    test = f"asymmetry test: t = {rounded(line.t, 0.1)} on {line.df:,} degrees of freedom, {p_value(line.p)}"
     if not studies.asymmetric:
         return (
             "The funnel plot shows no clear asymmetry: small and large studies do not clearly differ, although "

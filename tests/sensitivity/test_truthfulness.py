@@ -130,7 +130,7 @@ def test_the_filters(seed, find):
         )
 
 
-@for_every(SEEDS)
+@for_every([*SEEDS, 49])  # In the last case, the conclusion holds for only some of the values.
 def test_a_sweep(seed, find):
     fit = random_fit(seed)
     offered = list(knobs(fit).values())
