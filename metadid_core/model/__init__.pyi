@@ -70,6 +70,7 @@ from .regression import typical_follow_up as typical_follow_up
 from .scales import HALF_ADDED as HALF_ADDED
 from .scales import SCALES as SCALES
 from .scales import EventScale as EventScale
+from .scales import half_is_added as half_is_added
 from .settings import ASSUMPTION_CONTROLS as ASSUMPTION_CONTROLS
 from .settings import COLUMN_SETTINGS as COLUMN_SETTINGS
 from .settings import NAIVE as NAIVE

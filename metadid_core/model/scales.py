@@ -355,7 +355,7 @@ class EventScale(RatioScale):
                 f"Counts of events had a {self.distribution} likelihood, which was approximated by expectation "
                 "propagation (Minka, 2001), so that counts of zero needed no continuity correction."
             )
-        if any(study.has_events and self.needs_half(study) for study in studies):
+        if half_is_added(studies, settings):
             yield HALF_ADDED
 
 
@@ -427,6 +427,12 @@ SCALES: dict[ScaleName, Scale] = {
     "risk_ratio": RiskRatio(),
     "rate_ratio": RateRatio(),
 }
+
+
+def half_is_added(studies: Sequence[Comparison], settings: "Settings") -> bool:
+    """Whether some study's result at face value needs 0.5 added to its counts."""
+    scale = settings.analysis_scale
+    return isinstance(scale, EventScale) and any(row.has_events and scale.needs_half(row) for row in studies)
 
 
 def scale_problems(studies: Sequence[Comparison], settings: "Settings") -> Iterator[Problem]:

@@ -268,6 +268,9 @@ def borrowed_sds(data: Dataset, left_out: Collection[str] = (), *, as_cv: bool =
         in_percent = relative and column in percents.CHANGES
         if in_percent or numbers.is_missing(mean) or not numbers.is_missing(record.get(column, "")):
             continue
+        # Only a coefficient of variation lets a group of one be used, so its cells are left for that.
+        if not as_cv and any(readings[name][row] == 1 for name in readings.keys() & columns.ALL_COUNTS):
+            continue
         level = readings["mean" + column[2:]][row] if as_cv else 1.0
         if not (isinstance(level, float) and level > 0) or (as_cv and time == "change"):
             continue

@@ -14,14 +14,17 @@ Base = Literal["before", "after", "either"]
 Number = TypeVar("Number", float, NDArray[Any])
 
 #: The ticks of a log axis, under the least width of axis (in natural logarithms) for which they are used.
+#: Each width is enough for three of its ticks.
 RATIO_TICKS = {
-    6.0: [10.0**power for power in range(-9, 10)],
-    2.0: [step * 10.0**power for power in range(-4, 5) for step in (1, 2, 5)],
-    1.1: [step * 10.0**power for power in range(-3, 3) for step in (1, 1.5, 2, 3, 5, 7)],
-    0.2: [
-        step * 10.0**power for power in range(-2, 2) for step in (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9)
-    ],
-    0.0: [step / 50 for step in (*range(1, 100), *range(100, 500, 5))],
+    least: [step / 100 * 10.0**power for power in range(-decades, decades) for step in percents]
+    for least, decades, percents in (
+        (6.95, 9, (100,)),
+        (2.31, 5, (100, 200, 500)),
+        (1.26, 3, (100, 150, 200, 300, 500, 700)),
+        (0.56, 2, (100, 120, 140, 170, 200, 250, 300, 350, *range(400, 1000, 100))),
+        (0.29, 2, (*range(100, 200, 10), *range(200, 400, 20), *range(400, 1000, 50))),
+        (0.0, 1, (*range(100, 200, 2), *range(200, 1000, 20))),
+    )
 }
 
 

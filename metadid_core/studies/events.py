@@ -87,4 +87,5 @@ def on_log_scale(values: Mapping[str, float]) -> dict[str, float]:
     """Return the logarithms of a row's reported ratios, and the standard error that its interval implies."""
     ratio, lower, upper = (math.log(values[name]) for name in RATIOS)
     biases = {name: math.log(values[name]) for name in ("trend", "imbalance") if name in values}
-    return {"effect": ratio, "effect_se": (upper - lower) / _INTERVAL_WIDTH, **biases}
+    se = (upper - lower) / _INTERVAL_WIDTH
+    return {"effect": ratio, "effect_se": se, "off_centre": abs(ratio - (lower + upper) / 2) / se, **biases}

@@ -200,6 +200,8 @@ class RowParser:
             self.add_problem(*fault)
         if not self.problems:
             self._note_unused_cells(design, given, possible)
+            if not given.isdisjoint(columns.EFFECTS):  # which may be an adjusted one that the user prefers
+                self.add_note("its reported effect was not used, because it also gives numbers of events.")
         return design
 
     def _same_people(self, design: Design | None, values: Mapping[str, float], *, of_events: bool) -> bool:
@@ -229,8 +231,13 @@ class RowParser:
         return stated is not False
 
     @property
+    def _needs_no_own_sd(self) -> bool:
+        """Whether the row counts events or borrows a coefficient of variation, so that a group may have an n of 1."""
+        return self._borrows_cv or not self.readings.keys().isdisjoint(columns.EVENTS)
+
+    @property
     def _borrows_cv(self) -> bool:
-        """Whether the row's missing SDs were borrowed as a coefficient of variation, which allows an n of 1."""
+        """Whether the row's missing SDs were borrowed as a coefficient of variation."""
         return columns.AS_CV in self.text.get(BORROWED, "").split()
 
     def _borrowed(self, values: Mapping[str, float]) -> tuple[str, ...]:
@@ -295,7 +302,7 @@ class RowParser:
             reading = self.readings[column]
             if not isinstance(reading, float):
                 self.add_problem("not_a_number", column, *numbers.explain(self.text[column], reading))
-            elif column in columns.ALL_COUNTS and reading == 1 and self._borrows_cv:
+            elif column in columns.ALL_COUNTS and reading == 1 and self._needs_no_own_sd:
                 values[column] = reading
             elif fault := out_of_range(column, reading):
                 self.add_problem("out_of_range", column, *fault)
@@ -415,8 +422,8 @@ class RowParser:
         self._check_imbalance(design)
         if self.problems or scale is None:
             return None
-        biases = {name: values[name] for name in columns.BIASES if name in values}
-        return ReportedEffect(values["effect"], values["effect_se"], scale, from_arms=False, **biases)
+        further = {name: values[name] for name in (*columns.BIASES, "off_centre") if name in values}
+        return ReportedEffect(values["effect"], values["effect_se"], scale, from_arms=False, **further)
 
     def _check_imbalance(self, design: Design | None) -> None:
         """Check that a reported baseline imbalance suits the design and has a standard error."""

@@ -127,6 +127,7 @@ class ReportedEffect:
     from_arms: bool = False  # worked out here, from two arms' percent changes
     imbalance: float = math.nan
     imbalance_se: float = math.nan
+    off_centre: float = 0.0  # a ratio's distance from the middle of its interval, in standard errors
 
 
 @dataclass(frozen=True)

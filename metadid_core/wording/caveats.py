@@ -17,7 +17,7 @@ _DATA_HEADINGS = {
     "Studies that may use different units": "mixed_units two_kinds ratios",
     "Unusual means": "zero_means outlying_mean baseline_gap change_mismatch",
     "Unusual SDs or standard errors": "sd_like_se outlying_sd outlying_se impossible_sds",
-    "Unusual effects": "outlying_effect",
+    "Unusual effects": "outlying_effect off_centre_ratio",
     "Very small groups": "tiny_group",
     "Very unequal groups": "unequal_groups",
 }

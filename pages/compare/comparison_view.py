@@ -6,6 +6,7 @@ from itertools import pairwise
 import altair as alt
 
 from metadid_core.charts import Curve, density_chart, interval_chart, style
+from metadid_core.model import half_is_added
 from metadid_core.results import (
     ORDINARY,
     ROW_CORRELATION,
@@ -19,6 +20,10 @@ from metadid_core.studies import DESIGN_LABELS, Design, by_study
 from metadid_core.wording import NEGLIGIBLE, departures, joined, share
 
 GAP_CAPTION = "Each bar shows how far the estimate moves as the corrections are ignored, one after another."
+_PULLED = (
+    "It adds 0.5 to the counts of studies in which nobody or everybody in a group had the event, "
+    "which tends to pull it towards 1."
+)
 AVERAGED = f"A study's rows are first averaged, as related results (correlation {ROW_CORRELATION})."
 # Two intervals differ in a way worth telling when one is this many times as wide.
 WIDER = 1.5
@@ -66,6 +71,8 @@ def ordinary_sentence(fit: Fit) -> str:
     """State the effect and heterogeneity that ordinary meta-analysis finds."""
     found, units = classical_meta_analysis(fit), fit.units
     sentence = f"Ordinary meta-analysis, which makes no correction, gives {units.full(found.effect)}."
+    if half_is_added(fit.model.studies, fit.settings):
+        sentence += f" {_PULLED}"
     if found.i_squared is None:
         return sentence
     sd = units.for_spread().amount(found.tau, found.effect.upper - found.effect.lower)

@@ -202,7 +202,7 @@ class _Reader:
         for cell in arm.cells:
             where, likes = f"{place}, {TIME_LABELS[cell.time]}", _cell_columns(cell, arm.group)
             events, total = (
-                self.number(text, f"{where}, {name}", like=like, needed=name != "Exposure")
+                self.number(text, f"{where}, {name}", like=like, needed=name != "Exposure", may_be_one=True)
                 for name, text, like in zip(FIELDS[cell.given], cell.values, likes, strict=True)
             )
             if cell.given == "rate":
@@ -220,7 +220,9 @@ class _Reader:
         pre, post = (cells.get(time, Cell()) for time in ("pre", "post"))
         return Arm(totals.get("post", math.nan), pre, post, n_pre=totals.get("pre", math.nan))
 
-    def number(self, text: str, place: str, *, like: str = "", needed: bool = True) -> float:
+    def number(
+        self, text: str, place: str, *, like: str = "", needed: bool = True, may_be_one: bool = False
+    ) -> float:
         """Parse a value that must be valid in the column `like`. Otherwise record a problem and return NaN."""
         if percents.has_percent_sign(text.strip()):
             remedy = "If the outcome is measured in %, omit the sign. Type a percent change in the table."
@@ -236,7 +238,7 @@ class _Reader:
         elif math.isnan(reading):
             if needed:
                 self.fault("missing_value", place, "This is missing.", "Type the value.")
-        elif fault := rows.out_of_range(like, reading):
+        elif (fault := rows.out_of_range(like, reading)) and not (may_be_one and reading == 1):
             self.fault("out_of_range", place, *fault)
         else:
             return reading

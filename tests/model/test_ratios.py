@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import logit
-from scipy.stats import beta
+from scipy.special import expit, logit
+from scipy.stats import beta, binom
 
 from metadid_core import cauchy, meta_did, normal, read_table, set_priors, simulate_ratios
 from metadid_core.results import per_study
@@ -244,3 +244,34 @@ def test_two_studies_with_one_control_group_get_a_warning():
     )
     found = [each for group in fit.warnings.values() for each in group if not isinstance(each, str)]
     assert [(each.code, each.studies) for each in found] == [("same_control_events", ("A", "B"))]
+
+
+@pytest.mark.parametrize("scale", ["odds_ratio", "risk_ratio"])
+def test_a_group_of_one_is_counted(scale):
+    table = trials((30, 100, 45, 100), (1, 1, 0, 1), (0, 6, 1, 1))
+    fit = meta_did(table, scale=scale, engine="live", priors=COMMON_EFFECT)
+    # The exact posterior integrates each trial's level, which has a flat prior, on a grid.
+    effects, levels = np.linspace(-2, 1, 601), np.linspace(-15, 15, 6001)[:, None]
+    density = np.ones_like(effects)
+    for treated, n, control, m in table.iloc[:, :4].to_numpy():
+        p, q = (expit(x) if scale == "odds_ratio" else np.exp(x) for x in (levels + effects, levels))
+        density *= np.nansum(binom.pmf(treated, n, p) * binom.pmf(control, m, q), axis=0)
+    median = np.interp(0.5, (np.cumsum(density) - density / 2) / density.sum(), effects)
+    assert len(fit.model.studies) == 3 and fit.estimate().value == pytest.approx(median, abs=0.02)
+
+
+def test_a_ratio_beside_counts_is_said_to_be_unused():
+    ratio = {"effect_ratio": 0.9, "ratio_lower": 0.8, "ratio_upper": 1.01, "effect_scale": "risk ratio"}
+    fit = meta_did(
+        trials((200, 1000, 400, 1000), **ratio), scale="risk_ratio", engine="live", priors=COMMON_EFFECT
+    )
+    assert np.exp(fit.estimate().value) == pytest.approx(0.5, abs=0.005)
+    assert "its reported effect was not used" in fit.details
+
+
+def test_a_ratio_far_from_the_middle_of_its_interval_gets_a_warning():
+    limits = {"ratio_lower": [0.5, 0.1, 0.03], "ratio_upper": [0.98, 0.75, 2.1]}  # C is an exact interval
+    table = pd.DataFrame({"study_id": list("ABC"), "effect_ratio": [0.7, 0.7, 0.33], **limits})
+    table = table.assign(design="rct", randomised="yes", effect_scale="odds ratio")
+    (warning,) = meta_did(table, scale="odds_ratio", engine="live").warnings["Unusual effects"]
+    assert (warning.code, warning.studies) == ("off_centre_ratio", ("B",))

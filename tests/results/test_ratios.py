@@ -14,6 +14,7 @@ from metadid_core.results.sensitivity.overview import naive_refit, overview
 from metadid_core.results.sensitivity.refits import claim
 from metadid_core.review import ForestChoices, OutcomeAnalysis, Review, saved
 from metadid_core.wording import Units, effect_sentence
+from pages.compare.comparison_view import ordinary_sentence
 from pages.export import datasheets, methods
 from pages.export.script import script
 from pages.export.subject import ExportedOutcome
@@ -215,3 +216,16 @@ def test_the_simulator_recovers_a_true_ratio(scale):
     pooled, naive = (both_models(world).estimates[model] for model in MODELS)
     assert pooled.lower < math.log(0.7) < pooled.upper
     assert naive.upper < math.log(0.7)
+
+
+@pytest.mark.parametrize("width", [0.1, 0.21, 0.3, 0.5, 0.57, 0.79, 1.15, 1.3, 2.05, 2.4, 6.1, 7])
+def test_a_log_axis_has_at_least_three_ticks(width):
+    starts = [
+        -width * step / 20 for step in range(27)
+    ]  # from an axis that starts at 1 to one that ends below it
+    assert min(len(ratio_ticks(low, low + width, 600)) for low in starts) >= 3
+
+
+def test_ordinary_meta_analysis_is_said_to_add_a_half_only_if_it_does(trials):
+    assert "adds 0.5 to the counts" in ordinary_sentence(trials)
+    assert "adds 0.5" not in ordinary_sentence(live_fit(example("bcg")))

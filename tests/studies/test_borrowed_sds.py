@@ -120,3 +120,9 @@ def test_a_group_of_one_is_refused_on_the_other_scales():
     frame = to_frame(edits.edit(data, edits.borrowed_sds(data, as_cv=True)).data)
     with refused("group_of_one", study="C"):
         meta_did(frame, scale="smd", engine="live")
+
+
+def test_borrowing_sds_leaves_a_group_of_one_for_the_coefficient_of_variation():
+    assert not edits.borrowed_sds(dataset(RATIOS.replace("ml", "mg")))
+    fit = meta_did(to_frame(dataset(RATIOS)), scale="ratio_of_means", engine="live", borrow_sds=True)
+    assert "Very small groups" not in fit.warnings

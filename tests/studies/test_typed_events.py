@@ -27,6 +27,10 @@ def test_arms_are_merged_by_adding_their_counts(given):
     assert study_entry.count_given_of(check(data).studies[0]) == given
 
 
+def test_a_group_of_one_can_be_typed():
+    assert counts(study_entry.convert(entry("risk", ("0", "1")))) == [(9, 48), (0, 1)]
+
+
 def test_exposures_are_given_for_every_count_or_for_none():
     assert counts(study_entry.convert(entry("rate", ("4", ""), control=("9", "")))) == [(9, 1), (4, 1)]
     with refused("missing_value", column="treatment after exposure"):

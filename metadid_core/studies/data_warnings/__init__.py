@@ -21,6 +21,7 @@ def find_warnings(studies: Sequence[Comparison], scale: ScaleName) -> tuple[Data
         *kinds,
         *strays,
         *outliers.effects_like_ratios(studies),
+        *outliers.off_centre_ratios(studies),
         *small_sds,
         *(warning for study in _without(sound, small_sds) for warning in outliers.outlying_sds(study)),
         *(warning for study in sound for warning in outliers.inconsistencies(study)),

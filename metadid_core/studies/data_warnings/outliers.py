@@ -19,6 +19,8 @@ FEWEST_PEERS = 3
 OUTLYING = 5
 # In SDs. Real effects smaller than this are too common to doubt, however alike the others are.
 LARGE_EFFECT = 3
+# In standard errors. Rounding and exact intervals move a ratio off the middle of its interval, but seldom so far.
+OFF_CENTRE = 0.8
 
 
 def cells_of(study: Comparison) -> list[tuple[Group, Time, Cell]]:
@@ -157,7 +159,7 @@ def _impossible_sds(study: Comparison) -> Iterator[DataWarning]:
 def _odd_sizes(study: Comparison) -> Iterator[DataWarning]:
     """Warn if a group has fewer than 4 people, or over 8 times as many as the other group."""
     control, treatment = study.control.n, study.treatment.n
-    if sizes := [n for n in (control, treatment) if n < 4]:
+    if sizes := [n for n in (control, treatment) if 1 < n < 4]:  # a group of one has a borrowed SD
         text = f"The smallest group has only {min(sizes):g} people, so its SD is unreliable. Check its size."
         yield DataWarning("tiny_group", (study.id,), text)
     elif differ_by_factor(control, treatment, 8):
@@ -225,6 +227,17 @@ def effects_like_ratios(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
             "The relative effects are all close to 1, and a relative effect of 1 means an increase of 100%."
         )
         yield DataWarning("ratios", tuple(effects), f"{text} If they are ratios, subtract 1 from each.")
+
+
+def off_centre_ratios(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
+    """Warn about a reported ratio that is far from the middle of its interval on the log scale."""
+    text = (
+        "The ratio is far from the middle of its interval on the log scale, so the standard error that was "
+        "worked out from the interval may be wrong. Check the ratio and both limits."
+    )
+    for study in studies:
+        if study.reported and study.reported.off_centre > OFF_CENTRE:
+            yield DataWarning("off_centre_ratio", (study.id,), text)
 
 
 def outlying_effects(studies: Sequence[Comparison]) -> Iterator[DataWarning]:

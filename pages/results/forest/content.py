@@ -10,7 +10,7 @@ import numpy as np
 
 from metadid_core.charts import style
 from metadid_core.engines import NEW_STUDY, FitError
-from metadid_core.model import HALF_ADDED, Analysis, Estimate, EventScale, regression
+from metadid_core.model import HALF_ADDED, Analysis, Estimate, EventScale, half_is_added, regression
 from metadid_core.results import Fit, absolute_effects, per_study, risk_of_bias, study_results, subgroups
 from metadid_core.results.sensitivity.subsets import columns as sortable_columns
 from metadid_core.review import DESIGN, ForestChoices
@@ -346,12 +346,11 @@ def _domain(fit: Fit, choices: ForestChoices, lines: Sequence[Line]) -> tuple[fl
 
 def _event_notes(fit: Fit, choices: ForestChoices) -> Iterator[str]:
     """Yield the footnotes on counts of events: what they are out of, and how zeros were handled."""
-    scale, counted = fit.settings.analysis_scale, [row for row in fit.model.studies if row.has_events]
-    if counted and isinstance(scale, EventScale):
+    if counted := [row for row in fit.model.studies if row.has_events]:
         total = absolute_effects.exposure_name(fit.analysis) or "people"
         given = any(row.treatment.at_risk("post") != 1 for row in counted)
         yield from [f"Counts are events/{total}." if given else EQUAL] * ("n" in choices.shown)
-        yield from [HALF_ADDED] * any(map(scale.needs_half, counted))
+        yield from [HALF_ADDED] * half_is_added(counted, fit.settings)
     yield from uninformative_sentences(fit.analysis)
 
 
