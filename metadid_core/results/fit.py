@@ -277,18 +277,21 @@ class Fit:
             return None
         if not (suspected or start_apart(other.model, other.posterior.draws)):
             return None
-        # Two intervals give one conclusion if each end is on the same side of no effect, and of the threshold.
-        sides = [
-            [(effect.lower > line, effect.upper < line) for line in (0, self.boundary)]
-            for effect in (self.estimate(), other.estimate())
-        ]
-        return other if sides[0] != sides[1] else None
+        return other if self._disagrees_at(0, other) or self._disagrees_at(self.boundary, other) else None
+
+    def _disagrees_at(self, line: float, other: "Fit") -> bool:
+        """Whether an end of the pooled interval is on the other side of this value in the other fit."""
+        own, its = self.estimate(), other.estimate()
+        return (own.lower > line, own.upper < line) != (its.lower > line, its.upper < line)
 
     @property
     def headline(self) -> list[str]:
         """The result in one sentence or, if there is a `second_result`, a heading and two paragraphs."""
-        other = self.second_result
-        return double_headline(self.sentence, other.sentence, self.settings) if other else [self.sentence]
+        if not (other := self.second_result):
+            return [self.sentence]
+        size = self.units.chosen_size(self.boundary, self.mixed_directions)
+        threshold = "" if self._disagrees_at(0, other) else size
+        return double_headline(self.sentence, other.sentence, self.settings, threshold)
 
     @property
     def caveats(self) -> list[str]:

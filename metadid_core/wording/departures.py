@@ -111,6 +111,12 @@ def closing(share: float) -> str:
     )
 
 
+def predicted_by(model: Model) -> str:
+    """Return the end of a sentence that says what an extra trend in treated groups is added to."""
+    regresses = any(map(model.borrowing.regresses, model.studies))
+    return f"parallel trends{f' and {REGRESSION}' * regresses} predict"
+
+
 def _priors(model: Model, units: Units) -> Iterator[str]:
     priors, used = model.settings.priors, model.priors_in_use
     if chosen := priors.chosen():
@@ -164,7 +170,10 @@ def unconverted_sentence(conversions: Sequence[scale_conversion.Stated]) -> str:
     lost = [each for each in conversions if each.converted is None]
     reason = "The outcome's unit has changed, so what you set in the old unit no longer applies"
     if all(each.scale for each in lost):
-        reason = "The studies have no common baseline or SD by which to convert what you set on another scale"
+        reason = (
+            "What you set on another scale cannot be converted, because one of the scales is a ratio or the studies "
+            "have no common baseline or SD"
+        )
     return f"{reason}: {'; '.join(f'{_subject(each)}, {_original(each)}' for each in lost)}."
 
 
@@ -243,16 +252,22 @@ def corrections(model: Model) -> list[str]:
     return requested_corrections(model.studies, model.settings) + [bias.name for bias in biases(model)]
 
 
-def double_headline(own: str, other: str, settings: Settings) -> list[str]:
+def double_headline(own: str, other: str, settings: Settings, threshold: str) -> list[str]:
     """Return a heading and two paragraphs, given the sentences of the main analysis and of the other result.
 
-    Neither result leads until the user has said how the groups were chosen.
+    Neither result leads until the user has said how the groups were chosen. `threshold` is the smallest effect
+    that matters if the results disagree only about that, and otherwise "".
     """
     parallel = _PARALLEL.format(
         "by the same ratio as" if settings.analysis_scale.display.log_axis else "like"
     )
+    both = f" Both results include the {TREATED_TREND}." * bool(settings.treated_trend_shift)
+    if settings.treated_trend_shift:
+        parallel += ", apart from the extra trend"
+    if threshold:
+        both += f" They give different answers to whether the effect reaches the smallest that matters ({threshold})."
     assumed, instead = (_PICKED, parallel) if settings.regression_to_mean else (parallel, _PICKED)
-    second = f"Suppose instead that {instead}. {_then(other)}"
+    second = f"Suppose instead that {instead}. {_then(other)}{both}"
     if settings.regression_to_mean or settings.selection_ruled_out:
         return [own, f"This assumes that {assumed}.", f"{second} The data cannot choose between the two."]
     return [UNSETTLED, f"Suppose that {assumed}. {_then(own)} {_IN_USE}", second]

@@ -16,7 +16,7 @@ from metadid_core.model import (
     typical_follow_up,
 )
 from metadid_core.studies import Comparison, by_study, check, count_of, listed
-from metadid_core.wording.departures import closing, departures_of
+from metadid_core.wording.departures import closing, departures_of, predicted_by
 from metadid_core.wording.units import Units
 
 UNRELIABLE = "No reliable result could be computed."
@@ -47,10 +47,10 @@ def _not_parallel(model: Model, units: Units) -> Iterator[str]:
         yield f"{which}, it is assumed that {closing(settings.regression_to_mean)} (regression to the mean)."
     if lacking := [row for row in regressing if borrowing.lacks_imbalance(row)]:
         how = "one like that of the studies which do" if borrowing.borrows_imbalance(lacking[0]) else "none"
-        yield f"Studies that do not report that difference are assumed to have {how}."
+        yield f"Studies that do not report the difference at baseline are assumed to have {how}."
     if model.blocks.offsets.any():
         shift = units.shift(settings.treated_trend_shift, model.by_direction, named=True)
-        yield f"{which}, treated groups are assumed to end {shift} without treatment than parallel trends predict."
+        yield f"{which}, treated groups are assumed to end {shift} without treatment than {predicted_by(model)}."
 
 
 def control_mean_sentences(model: Model) -> Iterator[str]:

@@ -159,6 +159,9 @@ def _results(finding: OutcomeFinding, name_level: bool) -> list[str]:
     if found := fit.absolute_effect:
         (change, changes), per = found.change_text(), f"per 1,000 {found.exposure or 'people'}"
         effect += f". From {found.control_text} {per} without treatment: {change} ({changes})"
+    if other := fit.second_result:
+        way = "With" if other.settings.regression_to_mean else "Without"
+        effect += f". {way} regression to the mean: {units.brief(other.estimate())}"
     return [effect, tau, per_study.percent(share.value) if share else "–", _conclusion(finding)]
 
 

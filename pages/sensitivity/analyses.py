@@ -263,9 +263,9 @@ def _tipping_point(fit: Fit, setting: str, progress: Progress) -> Tipping:
 def tipping_point_tab(fit: Fit) -> None:
     """Show the Tipping point tab."""
     st.caption(
-        f"The analysis assumes {glossary.link('parallel trends')}, and that uncontrolled studies have roughly the "
-        f"same {glossary.link('time trend')} as the control groups. The tipping point is how wrong that would have "
-        "to be to change the conclusion."
+        f"By default, the analysis assumes {glossary.link('parallel trends')}, and that uncontrolled studies have "
+        f"roughly the same {glossary.link('time trend')} as the control groups. The tipping point is how wrong that "
+        "would have to be to change the conclusion."
     )
     bound = links.bind_view("tipping", TIPPINGS, [*tipping_settings(fit), *TIPPINGS][0])
     name = st.radio("Vary", list(TIPPINGS), format_func=label, horizontal=True, **bound)

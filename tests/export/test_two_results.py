@@ -1,8 +1,10 @@
 """A conclusion that depends on regression to the mean, in the report and the script."""
 
+from metadid_core.review import Review
 from pages.export.document import Paragraph
+from pages.export.outcome_results import findings_table
 from pages.export.report import report
-from pages.export.subject import ExportedOutcome
+from pages.export.subject import ExportedOutcome, findings_of
 from tests.export.test_script import assert_repeats
 from tests.tables import fault, live
 
@@ -20,6 +22,12 @@ def test_the_report_leads_with_both_results_and_says_what_was_tested():
         "would be lost if 30% of the difference",
     ):
         assert words in " ".join(texts)
+
+
+def test_the_summary_of_findings_gives_both_results():
+    subject = ExportedOutcome(live(fault("regression_to_mean"), scale="smd"))
+    cell = findings_table(findings_of(subject, Review.of(subject.work))).iloc[0, 2]
+    assert cell.startswith("−0.40 (") and "With regression to the mean: 0.08 (" in cell
 
 
 def test_the_script_repeats_both_settings():

@@ -1,5 +1,6 @@
 """Regression to the mean and an extra trend in treated groups: the numbers, the two results and the tipping points."""
 
+import re
 from dataclasses import astuple
 from functools import partial
 from importlib import import_module
@@ -149,7 +150,14 @@ def test_picked_groups_give_two_results_and_the_answer_decides_which_leads():
 def test_there_is_one_result_if_both_give_one_conclusion():
     fit = own_units(simulated.people(1, true_effect=-1, selection=0.8))
     assert fit.headline == [fit.sentence] and fit.to_dict()["second_result"] is None
-    assert live_fit(fit.analysis.with_settings(threshold=1.1)).second_result
+    strict = live_fit(fit.analysis.with_settings(threshold=1.1))
+    assert "reaches the smallest that matters (1.1 outcome units)" in strict.headline[2]
+    assert "smallest" not in picked(threshold=0.2).headline[2]
+
+
+def test_neither_result_is_called_parallel_trends_if_there_is_an_extra_trend():
+    _, first, second = picked(treated_trend_shift=0.02).headline
+    assert "(parallel trends), apart from the extra trend" in first and "Both results include" in second
 
 
 def test_no_second_fit_is_made_unless_the_groups_start_apart_in_one_direction(monkeypatch):
@@ -188,6 +196,19 @@ def test_a_direct_fit_at_a_tipping_point_just_touches_no_effect(setting, words):
     assert picked(**{setting: found.point}).estimate().upper == pytest.approx(0, abs=0.004)
     assert picked(**{setting: found.first_past()}).estimate().upper > 0
     assert words in found.verdict and "control groups ended 0.03 baseline SDs higher" in found.verdict
+
+
+def test_each_tipping_point_counts_the_other_setting():
+    """The interval reaches no effect when treated groups end 0.28 SDs below parallel trends, for whatever reasons."""
+    fit = picked(conclusion="lower", regression_to_mean=0.1, treated_trend_shift=0.2)
+    share, shift = (
+        tipping_point(fit, setting=name) for name in ("regression_to_mean", "treated_trend_shift")
+    )
+    assert re.search(
+        r"ended 0\.(2[89]|30) baseline SDs lower than parallel trends predict, counting", share.verdict
+    )
+    assert shift.point == pytest.approx(-0.28 + 0.1 * 0.97, abs=0.015)
+    assert "lower than parallel trends and regression to the mean predict" in shift.verdict
 
 
 def test_the_drawing_keeps_the_observed_paths_and_moves_only_the_untreated_one():

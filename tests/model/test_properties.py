@@ -263,7 +263,7 @@ def check_model(fit):
     claims = {
         "assumes parallel trends": not (rct | pp).all(),
         "it is assumed that 40% of the difference": (model.adds_imbalance & ~rct).any(),
-        "than parallel trends predict": model.blocks.offsets.any(),
+        "without treatment than parallel trends": model.blocks.offsets.any(),
         "one like that of the control groups": trends.any(),
         "its prior decides how much": not trends.all(),
         "as in the studies that measured it": imbalances.any(),

@@ -215,7 +215,7 @@ class TreatedTipping(Tipping):
     def _condition(self, point: float) -> str:
         return (
             ", without treatment, the treated groups in studies that were not randomised would have ended "
-            f"{self._difference(point)} than parallel trends predict"
+            f"{self._difference(point)} than {departures.predicted_by(self.fit.model)}"
         )
 
     def _comparisons(self, point: float) -> Sentences:
@@ -251,11 +251,13 @@ class RegressionTipping(TreatedTipping):
 
     def _comparisons(self, point: float) -> Sentences:
         gap, expected = self.average.imbalance, self.in_words(expected_regression(self.fit.model))
+        shift = self.fit.settings.treated_trend_shift
+        counting = ", counting their extra trend" * bool(shift)
         return (
             f"Groups that are picked for their baseline values would be expected to lose about {expected}."
             * (baseline_correlation(self.fit.model) is not None),
             f"The treated groups began {self._difference(gap)} than the control groups, so at the tipping point "
-            f"they would have ended {self._difference(-point * gap)} than parallel trends predict.",
+            f"they would have ended {self._difference(shift - point * gap)} than parallel trends predict{counting}.",
             self._control_trend(),
         )
 
