@@ -60,6 +60,7 @@ CHOICES: Mapping[str, Mapping[str, str]] = {
         "fraction": "Fractions of the baseline (0.15 is 15%)",
         **_LATER,
     },
+    "proportions": {"convert": "Proportions of the group (0.25 is one person in four)", **_LATER},
     "words": {"missing": _REAL_OR_MISSING["missing"]},
     "codes": _REAL_OR_MISSING,
     "zeros": _REAL_OR_MISSING,

@@ -112,11 +112,12 @@ _DOUBTS = {
     "A test between groups cannot be used.",
     "no totals": "No column was recognised as the total or the exposure of these events. If there is one, give it "
     "that role. Otherwise the exposures are taken to be equal.",
+    "exposure": "If one of these columns holds the time at risk, such as catheter-days, give it the role of "
+    "exposure. Otherwise a rate ratio will count events for each person.",
     "effect's p": "This was read as the effect's exact two-sided p, to derive an SE where none is given.",
     "interval": "These were read as the limits of a 95% confidence interval of one group's mean.",
     "medians": "Means and SDs are estimated from these medians, with their quartiles or range.",
     "falls": "These means were read as falls, so that a positive number is a decrease.",
-    "changes": "These columns were read as changes, since their means equal after minus before.",
     "visits": "The first of these visits was read as before treatment, and the second as after.",
     "units": "These headings give different units. If the units do differ, convert them in the file.",
     "people": "Each row was read as one person, with their own values in these columns.",
@@ -390,7 +391,7 @@ class _Proposal:
             each = next(studies) if each.role == "study" else each
             stands = self.trusting and each.unconfirmed in self.conventions
             columns.append(each.replace(note=each.unconfirmed, unconfirmed="") if stands else each)
-        later = ["repeated_rows", "decimal_mark", *["percent_changes"] * self.trusting]
+        later = ["repeated_rows", "decimal_mark", "proportions", *["percent_changes"] * self.trusting]
         deferring = self.layout != "person" and (self.trusting or self.standard)
         return ImportMapping(
             sheet=self.sheet.name if self.sheet.rivalled and not self.by_convention else None,
@@ -658,6 +659,15 @@ class _Proposal:
         said = [quote(cell) for cell in (self._remark_on_changes(cells), next(spreads, "")) if cell]
         check = "Check whether such rows hold changes, falls, or spreads other than SDs."
         return f"The column {quote(name)} says {listed(list(dict.fromkeys(said)))}. {check}" if said else ""
+
+    def _doubt_about_exposure(self, name: str) -> str:
+        """Beside events with no exposure, any unread numbers that differ between groups or times could be it."""
+        guess, column = headings.read_heading(name), self.sample[name]
+        if not self.columns_for("events") or self.columns_for("exposure") or columns.is_covariate(name):
+            return ""
+        by_row = self.columns_for("group", "time") and self._varies_within_studies(name)
+        amounts = guess.role in ("", "n") and not guess.percent and is_numeric(column)
+        return _DOUBTS["exposure"] if amounts and (guess.group or guess.time or by_row) else ""
 
     def _value_columns(self) -> list[Guess]:
         """The columns that could hold people's own values."""
@@ -1122,11 +1132,7 @@ class _Proposal:
             core = [each for each in own if each.role in (*RESULTS, *SPREADS, *TOTALS)]
             roles = {"mean" if each.role in MEANS else "n" if each.role in TOTALS else "sd" for each in core}
             placed = any(each.time or each.group for each in core) and roles - {"n"}
-            if not (placed or len(roles) > 1) or own[0].describes_people:
-                continue
-            if not self.trusting and any(map(self._is_after_minus_before, core)):
-                self.found += (each.assignment(_DOUBTS["changes"], time="change") for each in core)
-            else:
+            if (placed or len(roles) > 1) and not own[0].describes_people:
                 (whole if {"n", "sd"} <= roles else parts).extend(core)
         if not (whole or parts):
             return
@@ -1136,15 +1142,6 @@ class _Proposal:
         for each in (*whole, *parts):
             role = "covariate" if self.understood else "ignored"
             self.add(each.column, role, doubt if whole else self.convention(doubt))
-
-    def _is_after_minus_before(self, guess: Guess) -> bool:
-        """Whether this is a mean of no stated time that equals its group's change, give or take rounding."""
-        means = {e.time: e.column for e in self.found if (e.role, e.group) == ("mean", guess.group)}
-        if guess.role != "mean" or guess.time or means.keys() != {"pre", "post"}:
-            return False
-        columns = (means["pre"], means["post"], guess.column)
-        before, after, change = (self.sample[name or ""].map(numbers.as_decimal) for name in columns)
-        return bool((after - before - change).abs().max() <= 0.1 * change.abs().max())
 
     def add_the_rest(self) -> None:
         """Keep or ignore each remaining column."""
@@ -1179,7 +1176,7 @@ class _Proposal:
                 and not columns.is_covariate(name)
             )
             doubt = _DOUBTS["flags"] if flag and summaries and not (self.standard or self.trusting) else ""
-            doubt = doubt or self._doubt_about_comments(name)
+            doubt = doubt or self._doubt_about_comments(name) or self._doubt_about_exposure(name)
             self.add(name, "covariate" if keep else "ignored", doubt, fill_down=bool(once))
 
 

@@ -167,7 +167,9 @@ def row_labels(cells: pd.DataFrame, mapping: ImportMapping) -> pd.DataFrame:
         else:
             found[each.role] = old.where(old != "", new)
         if each.role == "group" and each.column:
-            found.setdefault("group_name", cells[each.column])
+            # Cells such as "Control SD" and "Control before" do not name arms of their own.
+            mixed = any(other.column == each.column for other in mapping.having("statistic", "time"))
+            found.setdefault("group_name", new if mixed else cells[each.column])
     about = pd.DataFrame(found, index=cells.index)
     if "time" in about:
         timed = ~about["time"].isin(list(ROLES["time"].meanings))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from metadid_core.importing import conversions
-from metadid_core.importing.mapping import ROLES, TOTALS, Assignment, ImportResult
+from metadid_core.importing.mapping import BOTH_SIZES, ROLES, TOTALS, Assignment, ImportResult
 from metadid_core.importing.row_selection import label_of
 from metadid_core.studies import Arm, Cell, numbers, percents, quote, rows
 
@@ -170,7 +170,21 @@ def read_statistics(
                     value = value._replace(text=with_point(text, reading))
                     _note_thousands(text, reading, name, result)
             found[at].setdefault(row, {})[role] = value
+    _proportions_to_percentages([own for by_row in found for own in by_row.values()], result)
     return found, (style if rewrite else None)
+
+
+def _proportions_to_percentages(cells: Sequence[Statistics], result: ImportResult) -> None:
+    """Events that all lie between 0 and 1 may be proportions. One decision serves for all, since 1 could be either."""
+    bare = [own for own in cells if "events" in own and not percents.has_percent_sign(own["events"].text)]
+    shares = [own["events"] for own in bare if own["events"].number > 0]
+    lowest = min(shares, key=lambda share: share.number, default=None)
+    if not (lowest and lowest.number < 1 and result.mapping.having("n", "n_total", *BOTH_SIZES)):
+        return
+    finding = f"The events are numbers such as {lowest.text}, so they are not counts."
+    if all(share.number <= 1 for share in shares) and result.choice("proportions", finding) == "convert":
+        for own in (own for own in bare if not own["events"].fault):
+            own["events"] = own["events"]._replace(text="%").becoming(100 * own["events"].number)
 
 
 def with_point(text: str, reading: float) -> str:

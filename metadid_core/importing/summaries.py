@@ -435,7 +435,8 @@ def _paired(
                 )
             elif not found and len(treated) > 1 and arm is treated[0]:
                 result.warnings.append(
-                    f"{first.study} has several arms, and none of them is marked as a control."
+                    f"{first.study} has results for several treated arms with no control. "
+                    "Check whether one of them is a control."
                 )
             yield own, found
 

@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from metadid_core.importing import ImportMapping
+from metadid_core.studies import DataError
 from tests.importing.sheets import doubted, imported, mapped, opened, outcomes
 from tests.studies.samples import RCT, studies
 
@@ -81,6 +82,54 @@ def test_events_without_a_recognised_total_are_unconfirmed():
     roles = {"Traffic before": "exposure", "Traffic after": "exposure"}
     arm = imported(mapped(sheet, roles=roles)).studies[0].treatment
     assert [(cell.events, cell.exposure) for cell in (arm.pre, arm.post)] == [(20, 1000), (8, 1500)]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "exposures"),
+    [
+        (
+            "Study,Treatment events,Treatment n,Treatment catheter days,Control events,Control n,"
+            "Control catheter days\nA,4,50,900,9,48,400\n",
+            ["Treatment catheter days", "Control catheter days"],
+        ),
+        (
+            "study_id,events_post_treatment,n_treatment,km_treatment,events_post_control,n_control,km_control\n"
+            "A,4,50,900,9,48,400\n",
+            ["km_treatment", "km_control"],
+        ),
+        ("Study,Group,Events,N,Catheter days\nA,Treatment,4,50,900\nA,Control,9,48,400\n", ["Catheter days"]),
+        ("Study,Group,Events,N,Total hours\nA,Treatment,4,50,900\nA,Control,9,48,400\n", ["Total hours"]),
+    ],
+)
+def test_numbers_that_could_be_the_exposure_are_asked_about_although_there_is_an_n(sheet, exposures):
+    assert doubted(opened(sheet)) == exposures[:1]
+    with pytest.raises(DataError, match="time at risk"):
+        studies(sheet)
+    (study,) = imported(mapped(sheet, roles=dict.fromkeys(exposures, "exposure"))).studies
+    assert (study.treatment.post.exposure, study.control.post.exposure) == (900, 400)
+
+
+def test_numbers_that_both_groups_share_cannot_change_a_rate_ratio():
+    assert opened("Study,Group,Events,N,Beds\nA,Treatment,4,50,30\nA,Control,9,48,30\n").ready
+
+
+def test_proportions_become_counts_once_that_is_chosen():
+    sheet = "Study,Group,N,Events\nA,Treatment,7,0.29\nA,Control,12,1\nB,Treatment,9,0\nB,Control,8,0.5\n"
+    assert doubted(opened(sheet)) == ["proportions"]
+    found = imported(mapped(sheet, choices={"proportions": "convert"})).studies
+    assert list(map(counts, found)) == [[(2, 7), (12, 12)], [(0, 9), (4, 8)]]
+
+
+def test_a_fraction_among_counts_is_a_fault_of_its_own_row():
+    sheet = "Study,Group,N,Events\nA,Treatment,7,0.5\nA,Control,12,1\nB,Treatment,9,3\nB,Control,8,4\n"
+    assert {problem.study for problem in imported(opened(sheet)).problems} == {"A"}
+
+
+@pytest.mark.parametrize("events", ["0.25", "25%"])
+def test_a_share_with_no_n_is_never_read_as_a_count(events):
+    sheet = f"Study,Group,N,Events\nA,Treatment,,{events}\nA,Control,,{events}\nB,Treatment,8,0.5\nB,Control,8,1\n"
+    checked = imported(mapped(sheet, choices={"proportions": "convert"}))
+    assert {problem.study for problem in checked.problems} == {"A"}
 
 
 def test_control_arms_are_merged_by_adding_them():

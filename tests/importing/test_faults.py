@@ -17,6 +17,10 @@ from tests.studies.samples import FAULTS, RCT, said
 GLUCOSE = {"Fasting glucose": {"to": "mg/dL", "factors": {"mmol/L": 18}}}
 NO = {"randomised": "no"}
 ZEROS, WORDS = {"choices": {"zeros": "missing"}}, {"choices": {"words": "missing"}}
+CHANGES = {
+    "roles": {"m_d": "mean", "sd_d": "sd"},
+    "fields": {"m_d": {"time": "change"}, "sd_d": {"time": "change"}},
+}
 
 
 def estimate(data, scale="absolute", randomised="yes", **settings):
@@ -34,7 +38,7 @@ def estimate(data, scale="absolute", randomised="yes", **settings):
         ("sign_flag.csv", ["Invert_NoInvert"], {}, {"scale": "smd"}, (0.57, 0.11, 1.03), 0.05),
         ("sem_flag.csv", ["SEM?"], {"units": GLUCOSE}, {"outcome": "Weight"}, (-3.7, -8.0, 0.5), 0.2),
         ("sem_flag_tick.csv", ["SEM?"], {}, {"scale": "smd"}, (-0.67,), 0.03),
-        ("change_columns.csv", ["m_d"], {}, NO, (1.15, 0.29, 2.05), 0.02),
+        ("change_columns.csv", ["m_d"], CHANGES, NO, (1.15, 0.29, 2.05), 0.02),
         ("cohort_controls.csv", ["group"], {}, NO, (2.90, 1.72, 4.10), 0.02),
         ("arm_descriptor.csv", ["Position (%)"], {}, NO, (0.59, -0.30, 1.48), 0.02),
         ("effect_se.csv", [], {"roles": {"yi_gain": "ignored"}}, NO, (2.46, 0.90, 4.02), 0.02),

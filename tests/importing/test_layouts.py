@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from metadid_core.importing import LAYOUTS, ROLES, ImportMapping, to_dataset, to_frame
+from metadid_core.importing import LAYOUTS, ROLES, Assignment, ImportMapping, to_dataset, to_frame
 from metadid_core.reading import Region
 from metadid_core.studies import check
 from pages.data.importer.draft import Draft, sentence
@@ -294,7 +294,7 @@ def test_a_control_with_no_treated_arm_is_named():
 
 def test_arms_without_a_control_are_pointed_out():
     assert (
-        "none of them is marked as a control"
+        "several treated arms with no control"
         in opened(SHEETS["two arms and no control"][0]).result.warnings[0]
     )
 
@@ -397,3 +397,26 @@ def test_a_column_that_is_made_the_time_gives_each_row_its_time():
     assert list(map(sentence, imported(draft).studies)) == ONE
     (problem,) = mapped(draft, fields={"Mean": {"time": "post"}}).result.problems
     assert (problem.code, problem.column) == ("role_given_twice", "Messung")
+
+
+@pytest.mark.parametrize(
+    ("role", "meanings", "results", "rows"),
+    [
+        ("statistic", ("mean", "sd"), "mean", ("8", "2", "9", "3")),
+        ("time", ("pre", "post"), "mean_sd", ("7 (1)", "8 (2)", "6 (1)", "9 (3)")),
+    ],
+)
+def test_one_column_may_give_the_group_as_well_as_the_statistic_or_time(role, meanings, results, rows):
+    labels = ["Warmed a", "Warmed b", "Ambient a", "Ambient b"]
+    sheet = "Study,Label,N,Value\n" + "".join(f"A,{a},6,{b}\n" for a, b in zip(labels, rows, strict=True))
+    groups = dict(zip(labels, ("treatment", "treatment", "control", "control"), strict=True))
+    columns = (
+        Assignment(column="Study", role="study"),
+        Assignment(column="Label", role="group", values=groups),
+        Assignment(column="Label", role=role, values=dict(zip(labels, meanings * 2, strict=True))),
+        Assignment(column="N", role="n"),
+        Assignment(column="Value", role=results),
+    )
+    (study,) = imported(opened(sheet).changed(layout="arm", columns=columns)).studies
+    found = [(arm.n, arm.post.mean, arm.post.sd) for arm in (study.treatment, study.control)]
+    assert found == [(6, 8, 2), (6, 9, 3)]
