@@ -151,9 +151,9 @@ def what_is_fitted(analysis):
         model = build_model(analysis)
     except DataError:
         return None
-    return {
-        name: [f"{x + 0.0:.10g}" for x in np.ravel(values)] for name, values in stan.stan_data(model).items()
-    }
+    data = stan.stan_data(model)
+    del data["point_center"], data["point_root"]  # Stan's coordinates, which do not affect the posterior
+    return {name: [f"{x + 0.0:.10g}" for x in np.ravel(values)] for name, values in data.items()}
 
 
 def test_the_random_analyses_reach_every_setting():
