@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
@@ -155,23 +155,24 @@ def filled(column: Column, most: int = 200) -> list[str]:
     return [cell for cell in column.unique()[:most] if not numbers.is_missing(cell)]
 
 
+def mostly(cells: Sequence[str], test: Callable[[str], object]) -> bool:
+    """Whether more than half of the cells pass the test."""
+    return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
+
+
 def is_numeric(column: Column) -> bool:
     """Whether most cells hold a number, a pair of numbers or an interval."""
-    cells = filled(column, 60)
-    readable = [c for c in cells if numbers.parse(c) is not None or pair_in(c) or limits_in(c)]
-    return 2 * len(readable) > len(cells)
+    return mostly(filled(column, 60), lambda c: numbers.parse(c) is not None or pair_in(c) or limits_in(c))
 
 
 def has_pairs(column: Column) -> bool:
     """Whether most cells are like "12.3 (4.5)"."""
-    cells = filled(column, 60)
-    return 2 * sum(bool(pair_in(cell)) for cell in cells) > len(cells)
+    return mostly(filled(column, 60), pair_in)
 
 
 def _has_fractions(column: Column) -> bool:
     """Whether most cells are like "12/50"."""
-    cells = filled(column, 60)
-    return 2 * sum(bool(FRACTION.search(cell)) for cell in cells) > len(cells)
+    return mostly(filled(column, 60), FRACTION.search)
 
 
 def given(sample: pd.DataFrame, names: Iterable[str | None]) -> "pd.Series[bool]":

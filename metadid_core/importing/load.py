@@ -15,6 +15,7 @@ from pydantic_core import to_json
 from metadid_core.importing.apply import NO_RESULTS, apply_mapping
 from metadid_core.importing.headings import is_numeric
 from metadid_core.importing.mapping import EFFECTS, Assignment, ImportMapping, ImportResult, Layout
+from metadid_core.importing.people import bulk_style, read_values
 from metadid_core.importing.propose import propose_mapping
 from metadid_core.reading import (
     USE_TEMPLATE,
@@ -23,7 +24,6 @@ from metadid_core.reading import (
     files,
     headers,
     is_total,
-    long_columns,
     read_sheet,
     without_totals,
 )
@@ -374,13 +374,13 @@ def _individual_frame(cells: pd.DataFrame, mapping: ImportMapping) -> pd.DataFra
     names = {each.column: headers.individual_name(each.column or "") for each in mapping.having(*roles)}
     frame = cells.rename(columns={old: new for old, new in names.items() if new and new not in cells})
     measured = [name for name in ("value", "pre", "post") if name in frame]
-    style = sum((long_columns.bulk_style(frame[name]) for name in measured), numbers.DecimalStyle())
-    found = {name: long_columns.read_values(frame[name], style) for name in measured}
+    style = sum((bulk_style(frame[name]) for name in measured), numbers.DecimalStyle())
+    found = {name: read_values(frame[name], style) for name in measured}
     if any(unread.any() for _, unread in found.values()):
         return frame
     frame = frame.assign(**{name: values for name, (values, _) in found.items()})
     for name in frame.columns.difference([*filter(None, names.values()), *measured]):
-        values, unread = long_columns.read_values(frame[name], style + long_columns.bulk_style(frame[name]))
+        values, unread = read_values(frame[name], style + bulk_style(frame[name]))
         if not unread.any():
             frame[name] = values
     return frame

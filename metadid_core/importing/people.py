@@ -16,8 +16,7 @@ from metadid_core.importing.mapping import ImportResult
 from metadid_core.importing.row_selection import kept_columns, key_of
 from metadid_core.importing.statistics import UNCLEAR_NUMBER
 from metadid_core.importing.summaries import PairedRows
-from metadid_core.model import Floats
-from metadid_core.reading import long_columns
+from metadid_core.model import Flags, Floats
 from metadid_core.studies import (
     DESIGNS,
     GROUPS,
@@ -116,13 +115,13 @@ def _read_values(cells: pd.DataFrame, about: pd.DataFrame, studies: Ints, result
     """
     names = [each.column or "" for each in result.mapping.having("value")]
     texts = {name: cells[name] for name in names if not pd.api.types.is_numeric_dtype(cells[name])}
-    style = sum(map(long_columns.bulk_style, texts.values()), numbers.DecimalStyle())
+    style = sum(map(bulk_style, texts.values()), numbers.DecimalStyle())
     if mark := result.mapping.choices.get("decimal_mark"):
         style = {".": numbers.DecimalStyle(points=1), ",": numbers.DecimalStyle(commas=1)}.get(mark, style)
     columns = []
     for name in names:
         if name in texts:
-            values, unread = long_columns.read_values(texts[name], style)
+            values, unread = read_values(texts[name], style)
         else:
             values = cells[name].to_numpy(dtype=float, na_value=np.nan)
             unread = np.abs(values) > rows.LARGEST
@@ -322,3 +321,39 @@ def _thinned(values: Floats) -> tuple[float, ...]:
     if len(ordered) > QUANTILES:
         ordered = ordered[((np.arange(QUANTILES) + 0.5) / QUANTILES * len(ordered)).astype(int)]
     return tuple(ordered.tolist())
+
+
+def read_values(column: "pd.Series[str]", style: numbers.DecimalStyle) -> tuple[Floats, Flags]:
+    """A long column of text as numbers, and which cells could not be read.
+
+    There may be millions, so plain decimals are converted in bulk.
+    """
+    comma = style.commas > style.points
+    plain = column.str.fullmatch(
+        _plain("," if comma else ".", unless_two_ways=not (comma or style.points > style.commas))
+    )
+    values = np.full(len(column), np.nan)
+    values[plain.to_numpy()] = column[plain].str.replace(",", ".").astype("float64[pyarrow]")
+    codes, cells = pd.factorize(column[~plain])
+    largest = float(np.nanmax(np.abs(values), initial=0)) or math.inf
+    alone = map(numbers.parse, cells)
+    readings = [style.settle(r, largest=largest) if isinstance(r, numbers.Ambiguous) else r for r in alone]
+    values[~plain.to_numpy()] = np.array([r if isinstance(r, float) else np.inf for r in readings])[codes]
+    unread = np.abs(values) > rows.LARGEST
+    return np.where(unread, np.nan, values), unread
+
+
+def bulk_style(column: "pd.Series[str]") -> numbers.DecimalStyle:
+    """As `Style.of`, with the plainest cells counted in bulk."""
+    two_ways = column.str.fullmatch(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
+    points = column.str.fullmatch(r"-?[0-9]+\.[0-9]+") & ~two_ways
+    commas = column.str.fullmatch(r"-?[0-9]+,[0-9]+") & ~two_ways
+    others = column[~(two_ways | points | commas)]
+    return numbers.DecimalStyle(int(points.sum()), int(commas.sum())) + numbers.DecimalStyle.of(
+        others.unique()
+    )
+
+
+def _plain(mark: str, *, unless_two_ways: bool) -> str:
+    decimals = "(?:[0-9]{1,2}|[0-9]{4,40})" if unless_two_ways else "[0-9]{1,40}"
+    return f"-?[0-9]{{1,40}}(?:[{mark}]{decimals})?"

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import pandas as pd
 
-from metadid_core.importing import effects, statistics
+from metadid_core.importing import statistics
 from metadid_core.importing.mapping import (
     BOTH_SIZES,
     EFFECTS,
@@ -511,7 +511,7 @@ def _comparison(treated: list[Record], controls: list[list[Record]], result: Imp
             name: cell for name, cell in cells.items() if cell != rho.text or not name.startswith("rho_")
         }
         cells["rho"] = rho.text
-    effect, converted = effects.effect_cells(estimates, cells.get("effect_scale", ""), result)
+    effect, converted = statistics.effect_cells(estimates, cells.get("effect_scale", ""), result)
     named = {"study_id": first.study, "outcome": first.outcome, "arm": first.arm, "measure": first.measure}
     follow_up = next((record.follow_up for record in records if record.time != "pre" and record.weeks), "")
     return PairedRows(

@@ -1,6 +1,5 @@
 from . import files as files
 from . import headers as headers
-from . import long_columns as long_columns
 from . import unit_columns as unit_columns
 from .reviews.review_table import MAYBE_CHANGES as MAYBE_CHANGES
 from .reviews.review_table import SEQUENCE as SEQUENCE
