@@ -18,7 +18,7 @@ import pandas as pd
 from metadid_core import meta_did, read_table, simulate_ratios
 from metadid_core.importing import to_dataset
 from metadid_core.model import Analysis, find_problems
-from tests.tables import literature, reference
+from tests.tables import literature, reference, renamed
 
 METAPSY = Path(__file__).parents[2] / "shared" / "real" / "metapsy_depression_all.csv"
 REPEATS = {"live": 5, "stan": 1}
@@ -51,7 +51,7 @@ def cases() -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
         table = read_table(METAPSY)
         exclude = [problem.study for problem in find_problems(Analysis(to_dataset(table)))]
         for name, settings in OPTIONS.items():
-            yield f"Metapsy, {name}", table, {"exclude": exclude, **settings}
+            yield f"Metapsy, {name}", table[~table["study_id"].isin(exclude)], settings
         for name in ("metapsy_gad_rows", "metapsy_depression_rows"):
             yield name, read_table(METAPSY.with_stem(name)), {}
 
@@ -62,10 +62,10 @@ def processor_time() -> float:
 
 
 def timed(table: pd.DataFrame, settings: dict[str, Any], engine: str, repeats: int) -> str:
-    """Each repeat has its own seed and table, so that no cache can answer."""
+    """Each repeat has its own seed and study names, so that no cache can answer."""
     seconds, sizes = [], []
     for repeat in range(repeats):
-        fresh = table.assign(source=f"repeat {repeat}")
+        fresh = renamed(table, repeat)
         start = processor_time()
         fit = meta_did(fresh, engine=engine, seed=repeat, **settings)
         fit.estimate()

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from metadid_core import DataError, FitError, meta_did, normal, simulate_ratios, simulate_review
 from metadid_core.studies import DESIGNS, ScaleName
-from tests.tables import reference
+from tests.tables import reference, renamed
 
 # Percentages are drawn most often, since their ratios make the hardest posteriors.
 SCALES = ("relative", "relative", *get_args(ScaleName))
@@ -122,11 +122,10 @@ def main(count: int = 200, first: int = 0) -> None:
     usual, defaults, others, refused = [], [], [], 0
     for number in range(first, first + count):
         table, settings, options = random_case(number)
-        # A new column keeps any cache from answering, so each fit also reads its table.
-        usual.append(timed(reference("readme_mixed").assign(source=number), {}, "").seconds)
+        usual.append(timed(renamed(reference("readme_mixed"), number), {}, "").seconds)
         try:
             defaults.append(timed(table, settings, str(number)))
-            others.append(timed(table.assign(source=number), settings | options, str(number)))
+            others.append(timed(renamed(table, "again"), settings | options, str(number)))
         except DataError:
             refused += 1
     print(

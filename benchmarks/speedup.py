@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from metadid_core import read_table, simulate_review
-from tests.tables import literature, reference
+from tests.tables import literature, reference, renamed
 
 ROOT, EARLIER = Path(__file__).parents[1], "6c97af9"
 SHARED = ROOT.parent / "shared"
@@ -56,9 +56,8 @@ def one_study() -> pd.DataFrame:
 
 
 def tiano() -> pd.DataFrame:
-    return read_table(SHARED / "real" / "reviews" / "tiano2024_chla_complete_rows.csv").assign(
-        same_people="yes"
-    )
+    table = read_table(SHARED / "real" / "reviews" / "tiano2024_chla_complete_rows.csv")
+    return table.query("study_id != 'article 184' or arm != 'comparison 6'").assign(same_people="yes")
 
 
 #: Each case's table, its settings and its number of turns
@@ -76,7 +75,7 @@ CASES: dict[str, tuple[Callable[[], pd.DataFrame], dict[str, Any], int]] = {
     "curve": (fifty, {}, 1),
     "tiano": (
         tiano,
-        {"assumed_rho": 0, "baseline_imbalance": "estimated", "exclude": ["article 184 (comparison 6)"]},
+        {"assumed_rho": 0, "baseline_imbalance": "estimated"},
         1,
     ),
     "one_study": (one_study, {}, 1),
@@ -111,14 +110,10 @@ def main() -> None:
                 table, settings = make(), {"engine": "live"} | settings
                 for process in (then, now):  # A first fit loads the libraries, and may compile.
                     turn(process, fifty(), {"engine": settings["engine"]}, False)
-                # A new column keeps any cache from answering. The usual fit keeps its seed, as a slider does.
+                # The usual fit keeps its seed, as it does while a slider moves.
+                seeds = [{} if name == "usual" else {"seed": i + 1} for i in range(count)]
                 requests = (
-                    (
-                        table.assign(source=f"{name} {i}"),
-                        settings | {"seed": 1 if name == "usual" else i + 1},
-                        name == "curve",
-                    )
-                    for i in range(count)
+                    (renamed(table, i), settings | seed, name == "curve") for i, seed in enumerate(seeds)
                 )
                 turns = np.array([(turn(then, *request), turn(now, *request)) for request in requests])
                 old, new = np.median(turns[..., 0], axis=0)

@@ -23,6 +23,11 @@ def reference(name="four_designs"):
     return _reference(name).copy()
 
 
+def renamed(table, label):
+    """The same studies under other names, so that no cache can answer for them."""
+    return table.assign(study_id=table["study_id"] + f" {label}")
+
+
 def fault(name):
     """A table of invented studies that once gave a wrong number or sentence."""
     return read_table(DATA / "faults" / f"{name}.csv")

@@ -43,6 +43,10 @@ class _Pooled(NamedTuple):
     error: float
     log_influence: Floats  # (N,): each point's influence on the ends of the interval
 
+    def posterior(self, model: Model, diagnostics: Diagnostics) -> Posterior:
+        draws = Resampled(model, self.points, self.mixture.weights)
+        return Posterior("live", draws, diagnostics, self.points, self.mixture, self.error)
+
 
 class _Sample:
     """All the points drawn so far, weighted as if they came from the mixture of all the proposals."""
@@ -77,15 +81,13 @@ class _Sample:
         self._draws = {name: np.append(self._draws[name], values) for name, values in draws.items()}
 
     def pooled(self, weights: Floats, wanted_error: float) -> _Pooled:
-        """Return the pooled effect's posterior, leaving out points of negligible weight.
+        """Return the pooled effect's posterior from the first points, which have these weights.
 
         If its Monte Carlo error is over `wanted_error`, the mixture may be rough, and serves only to aim more points.
         """
-        chosen, log_influence = weights > 1e-4 / len(weights), np.full(len(weights), -np.inf)
-        points, shares = (
-            {name: x[chosen] for name, x in self._draws.items()},
-            weights[chosen] / weights[chosen].sum(),
-        )
+        chosen = np.flatnonzero(weights > 1e-4 / len(weights))
+        points = {name: values[chosen] for name, values in self._draws.items()}
+        shares, log_influence = weights[chosen] / weights[chosen].sum(), np.full(len(weights), -np.inf)
         batches = (self._positions[chosen] * BATCHES).astype(np.intp)
         for mixture in approximations(self._squares, points, {POOLED: 1}, shares, self._guide[:, chosen]):
             if (error := interval_error(influence := mixture.influence(), batches)) > wanted_error:
@@ -97,31 +99,28 @@ class _Sample:
 def sample_posterior(model: Model, target_error: float = TARGET_INTERVAL_ERROR) -> Posterior:
     """Fit the model by importance sampling, adding points until the weights are reliable and the interval is steady.
 
-    It is steady when the Monte Carlo error of its ends is at most `target_error` of its width. At `MAX_POINTS` it is
-    accepted whatever that error, but unreliable weights raise `FitError`.
+    It is steady when the Monte Carlo error of its ends is at most `target_error` of its width. At `MAX_POINTS` the
+    last reliable weights are used whatever that error. Raises `FitError` if none were reliable.
     """
     squares = LeastSquares(model)
     sample, modes = _Sample(squares), posterior_modes(squares)
     for mode in reversed(modes):
         main = Proposal.around(mode, partial(shape_density, squares), len(sample.points))
         sample.add(main, FIRST_POINTS)
-    mixture = Proposal.laplace(modes, len(sample.points))
+    mixture, reliable = Proposal.laplace(modes, len(sample.points)), None
     for attempt in count(1):
         weights, pareto_k = normalised(wanted := sample.log_weights), np.inf
-        drawn, is_last = len(weights), len(weights) + ROUND_POINTS > MAX_POINTS
         if attempt > 1 or effective_size(weights) >= MIN_ESS:  # else there is no point in smoothing yet
             weights, pareto_k = pareto_smoothed(wanted)
-        growth = 0.25
-        if (ess := effective_size(weights)) >= MIN_ESS and pareto_k < MAX_PARETO_K:
-            pooled = sample.pooled(weights, np.inf if is_last else target_error)
-            if is_last or pooled.error <= target_error:
-                draws = Resampled(model, pooled.points, pooled.mixture.weights)
-                diagnostics = Diagnostics(ess, attempt, pareto_k=pareto_k)
-                return Posterior("live", draws, diagnostics, pooled.points, pooled.mixture, pooled.error)
+        drawn, ess, growth = len(weights), effective_size(weights), 0.25
+        if ess >= MIN_ESS and pareto_k < MAX_PARETO_K:
+            reliable = weights, Diagnostics(ess, attempt, pareto_k=pareto_k)
+            if (pooled := sample.pooled(weights, target_error)).error <= target_error:
+                return pooled.posterior(model, reliable[1])
             # The bulk has converged, so aim at the ends of the interval, with about as many points as they need.
             wanted = pooled.log_influence
             growth = np.clip((pooled.error / target_error) ** 1.5 - 1, growth, 1)
-        if is_last:
+        if drawn + ROUND_POINTS > MAX_POINTS:
             break
         size = 2 ** round(math.log2(np.clip(growth * drawn, ROUND_POINTS, MAX_POINTS - drawn)))
         # A mixture that is fitted to few points fits their noise, which makes their weights too small.
@@ -131,6 +130,8 @@ def sample_posterior(model: Model, target_error: float = TARGET_INTERVAL_ERROR) 
         else:
             mixture = mixture.with_part_at(sample.points[:, wanted.argmax()])  # where points are most lacking
             sample.add(mixture := mixture.refitted(sample.points, wanted), size)
+    if reliable:
+        return sample.pooled(reliable[0], np.inf).posterior(model, reliable[1])
     raise FitError(
         f"The live engine did not converge (effective sample size {ess:.0f}, Pareto k {pareto_k:.2f}). "
         "Try Stan, a simpler model or narrower priors."

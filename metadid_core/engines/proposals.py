@@ -124,8 +124,13 @@ class QuantileMap:
     def __call__(self, score: Floats) -> tuple[Floats, Floats]:
         """Return the coordinate at each score, and the log of the map's slope there."""
         piece = np.searchsorted(self.scores[1:-1], score)
-        slope = (np.diff(self.values) / np.diff(self.scores))[piece]
-        return self.values[piece] + slope * (score - self.scores[piece]), np.log(slope)
+        intercept, slope, log_slope = self._pieces.take(piece, axis=1)
+        return intercept + slope * score, log_slope
+
+    @cached_property
+    def _pieces(self) -> Floats:
+        slopes = np.diff(self.values) / np.diff(self.scores)
+        return np.array([self.values[:-1] - slopes * self.scores[:-1], slopes, np.log(slopes)])
 
 
 @dataclass(frozen=True, eq=False)
