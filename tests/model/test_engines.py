@@ -164,6 +164,16 @@ def test_a_prior_far_from_the_data_is_explained_by_a_correlation(scale, centre):
     assert np.median(fit.draws("effect_trend_correlation")) < -0.99
 
 
+def test_a_later_round_with_unreliable_weights_does_not_lose_the_fit(monkeypatch):
+    usual, smoothed, shapes = live(reference()), live_engine.pareto_smoothed, iter([0.3])
+    monkeypatch.setattr(live_engine, "MAX_POINTS", 6000)
+    monkeypatch.setattr(live_engine, "FIRST_POINTS", 2048)
+    monkeypatch.setattr(live_engine, "pareto_smoothed", lambda logs: (smoothed(logs)[0], next(shapes, 0.9)))
+    posterior = live_engine.sample_posterior(usual.model, target_error=1e-9)
+    assert (posterior.diagnostics.attempts, posterior.diagnostics.pareto_k) == (1, 0.3)
+    assert posterior.pooled.mean == pytest.approx(usual.posterior.pooled.mean, abs=0.001)
+
+
 def test_smoothed_weights_point_the_right_way():
     x = np.random.default_rng(1).standard_normal(4000)
     weights, k = psis.pareto_smoothed(0.5 * x)  # the log ratio of Normal(0.5, 1) to Normal(0, 1)
