@@ -348,9 +348,11 @@ def _with_counts(guesses: list[Guess], sample: pd.DataFrame) -> list[Guess]:
     if measured_rows.any() and not apart:
         return guesses
     # Deaths and cases are different outcomes. Where there is one kind of event, its name adds nothing.
-    kinds = {guess.words[0] for guess in found if guess.role == "events" and guess.words}
+    several = len({guess.words[0] for guess in found if guess.role == "events" and guess.words}) > 1
     return [
-        replace(each, words=each.words[1:]) if each.role == "events" and len(kinds) < 2 else each
+        replace(each, words=each.words if several else each.words[1:], doubt=_doubt_about_events(each))
+        if each.role == "events"
+        else each
         for each in found
     ]
 
@@ -368,9 +370,16 @@ def _as_count(guess: Guess, sample: pd.DataFrame) -> Guess:
             words = (named[0].removesuffix("s"),) * (role == "events") + tuple(pattern.sub(" ", text).split())
             # Under "n (%)", the cells hold a count as well as its percentage.
             percent = guess.percent and numbers.parse(filled(sample[guess.column])[0]) is not None
-            doubt = _PERCENTAGES if percent else _UNREAD_EVENTS if words[1:] and words[1].isalpha() else ""
-            return replace(guess, role=role, words=words, percent=percent, doubt=doubt * (role == "events"))
+            return replace(guess, role=role, words=words, percent=percent)
     return guess
+
+
+def _doubt_about_events(guess: Guess) -> str:
+    """Events may be no counts if their heading has any unread word or number, other than a group's 0, 1 or 2."""
+    if guess.percent:
+        return _PERCENTAGES
+    unread = {*guess.words[1:], *headers.analyse(_bracket(guess.column)).rest} - {"0", "1", "2"}
+    return _UNREAD_EVENTS if unread else ""
 
 
 def _with_strays(guesses: list[Guess]) -> list[Guess]:

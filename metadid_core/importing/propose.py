@@ -254,13 +254,19 @@ def _marks_spreads(proposal: Proposal, name: str, said: Sequence[str], flags: bo
     """Whether the column may call some rows' spreads another kind than their headings do."""
     if _CONVERTED.search(name):
         return False
-    kinds = {c: {"other"} if OTHER_SPREAD.search(c) else statistics_in(c) - {"mean"} for c in said}
-    if mostly(said, lambda cell: kinds[cell] & {"sd", "se", "other"}) and not any(
-        map(_CONVERTED.search, said)
-    ):
+    kinds = {cell: _roles_of_spread(cell) for cell in said}
+    named = mostly(said, lambda cell: kinds[cell] & {"sd", "se", "lower", "other"})
+    if named and not any(map(_CONVERTED.search, said)):
         return any(not proposal.columns_for(kind) for own in kinds.values() for kind in own)
     headed = "se" in headers.analyse(name).statistics or headings.read_heading(name).role == "spread"
     return headed and (flags or not is_numeric(proposal.sample[name]))
+
+
+def _roles_of_spread(cell: str) -> set[str]:
+    """The roles of the columns that would hold the kind of spread which a cell names."""
+    if found := OTHER_SPREAD.search(cell):
+        return {"lower" if found[0].lower() in ("ci", "confidence") else "other"}
+    return statistics_in(cell) - {"mean"}
 
 
 def _contradicts_scale(proposal: Proposal, name: str) -> bool:

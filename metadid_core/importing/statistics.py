@@ -45,7 +45,10 @@ UNCLEAR_NUMBER = "The sheet does not show what a number such as {} means."
 
 
 class Value(NamedTuple):
-    """One number and its place in the sheet. `fault` says why it cannot be computed with, if so."""
+    """One number and its place in the sheet. `fault` says why it cannot be computed with, if so.
+
+    A count of events has a `percentage` if its cell gives one too, as in "12 (24%)".
+    """
 
     text: str
     number: float
@@ -53,6 +56,7 @@ class Value(NamedTuple):
     column: str
     fault: str = ""
     level: int = 95
+    percentage: float = math.nan
 
     def becoming(self, number: float) -> "Value":
         """The same cell with a converted number, which keeps any % sign."""
@@ -93,6 +97,11 @@ def _numbers_at(position: int, typed: Sequence[str]) -> dict[str, str]:
     return {cell: own[position - 1] for cell, own in found.items() if position <= len(own) == usual}
 
 
+def _count_and_percentage(cell: str) -> list[str]:
+    """The two numbers of a cell such as "12 (24%)" or "24% (12)", with the count first. Other cells have none."""
+    return sorted(numbers.split_pair(cell) or (), key=lambda text: "%" in text or not text.isdecimal())
+
+
 def _split(cell: str, role: str, *, pairs: bool) -> dict[str, str]:
     """The numbers in a cell by their roles. With `pairs`, "12.3 (4.5)" is a value and its spread."""
     if numbers.is_missing(cell):
@@ -102,10 +111,8 @@ def _split(cell: str, role: str, *, pairs: bool) -> dict[str, str]:
             return {role: named}
         if role == "events" and (fraction := FRACTION.search(cell)):
             return {"events": fraction[1], "n": fraction[2]}
-        if role == "events" and (
-            pair := numbers.split_pair(cell)
-        ):  # a count and its percentage, in either order
-            return {role: min(pair, key=lambda text: "%" in text or not text.isdecimal())}
+        if role == "events" and (both := _count_and_percentage(cell)):
+            return {role: both[0]}
         if role.startswith("mean") and (spread := _NAMED_SPREAD.search(cell)) and (pair := pair_in(cell)):
             return {"mean": pair[0], spread[1].lower(): pair[1]}
         if pairs and role in _PAIRS and (pair := numbers.split_pair(cell)):
@@ -170,6 +177,8 @@ def read_statistics(
                 if rewrite and (mark or style.commas or "," in text):
                     value = value._replace(text=with_point(text, reading))
                     _note_thousands(text, reading, name, result)
+            if role == "events" and (both := _count_and_percentage(cells[name].at[row])):
+                value = value._replace(percentage=numbers.as_decimal(both[1].strip("% ")))
             found[at].setdefault(row, {})[role] = value
     _proportions_to_percentages([own for by_row in found for own in by_row.values()], result)
     return found, (style if rewrite else None)
@@ -253,13 +262,21 @@ def add_totals(arm: ArmValues, result: ImportResult) -> None:
 
 
 def with_event_counts(arm: ArmValues, result: ImportResult) -> Iterator[str]:
-    """Convert each percentage with the event to a whole number of people, and say so."""
+    """Convert each percentage with the event to a whole number of people, and say so.
+
+    A count that disagrees with its own percentage gets a warning, since one of them or the n was misread.
+    """
     for time, own in arm.items():
         share, size = own.get("events"), size_at(arm, time)
         if share and size and percents.has_percent_sign(share.text):
             count = round(usable(share, result) * usable(size, result) / 100, 0)
             own["events"] = share._replace(text="").becoming(count)
             yield f"{share.text} of {size.text} people was converted to {count:g} events."
+        elif share and size and size.number and abs(100 * share.number / size.number - share.percentage) > 1:
+            result.warnings.append(
+                f"In row {share.row} of the sheet, {quote(share.column)} was read as {share.text} events, "
+                f"which is not {share.percentage:g}% of {size.text} people. Check the count and the n."
+            )
 
 
 def with_sizes(arms: Sequence[ArmValues], total: Value, result: ImportResult) -> Iterator[str]:

@@ -109,6 +109,20 @@ def test_numbers_that_could_be_the_exposure_are_asked_about_although_there_is_an
     assert (study.treatment.post.exposure, study.control.post.exposure) == (900, 400)
 
 
+@pytest.mark.parametrize("words", ["/1000", " (rate)", " (per 1000)", " per 1000 patient-days"])
+def test_events_that_may_be_rates_are_asked_about(words):
+    sheet = f"Study,Control events{words},Control n,Treatment events{words},Treatment n\nA,4,5000,2,5100\n"
+    assert doubted(opened(sheet)) == [f"Control events{words}"]
+    with pytest.raises(DataError, match="not rates"):
+        studies(sheet)
+
+
+def test_a_count_that_disagrees_with_its_percentage_gets_a_warning():
+    draft = opened("Study,Group,N,Events\nA,Treatment,100,5 (50%)\nA,Control,30,10 (33)\n")
+    (warning,) = draft.result.warnings
+    assert "row 2" in warning and "5 events, which is not 50% of 100 people" in warning
+
+
 def test_numbers_that_both_groups_share_cannot_change_a_rate_ratio():
     assert opened("Study,Group,Events,N,Beds\nA,Treatment,4,50,30\nA,Control,9,48,30\n").ready
 

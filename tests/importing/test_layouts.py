@@ -420,3 +420,13 @@ def test_one_column_may_give_the_group_as_well_as_the_statistic_or_time(role, me
     (study,) = imported(opened(sheet).changed(layout="arm", columns=columns)).studies
     found = [(arm.n, arm.post.mean, arm.post.sd) for arm in (study.treatment, study.control)]
     assert found == [(6, 8, 2), (6, 9, 3)]
+
+
+def test_rows_that_name_a_confidence_interval_are_kept_if_its_limits_have_columns():
+    sheet = (
+        "Study,Group,N,Mean,SD,Lower 95% CI,Upper 95% CI,Reported\n"
+        "A,Treatment,20,8,2,,,SD\nA,Control,20,9,3,,,SD\n"
+        "B,Treatment,16,8,,7,9,confidence interval\nB,Control,16,9,,7,11,confidence interval\n"
+    )
+    found = [study.treatment.post.sd for study in imported(mapped(sheet)).studies]
+    assert found == approx([2, 4 / 2.13145])
