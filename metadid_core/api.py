@@ -52,6 +52,9 @@ def meta_did(
 ) -> Fit:
     """Pool studies of mixed designs, correcting for time trends and baseline imbalance.
 
+    On a ratio scale, `threshold`, the extra trends and the priors are natural logarithms. For a ratio of 0.8, give
+    ``threshold=abs(log(0.8))``.
+
     Parameters
     ----------
     summary_data : DataFrame, optional

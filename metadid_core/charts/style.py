@@ -115,12 +115,13 @@ def effect_ticks(units: Units | None, channel: str = "y", **options: Any) -> alt
     if units and units.display.log_axis:
         # The browser chooses the ticks, because a slider changes a chart's rows and nothing else.
         # A phone takes fewer, or Vega would drop every other label, which may be the one at 1.
-        span = f"span(domain('{channel}'))" + f" * ({PHONE} ? 2 : 1)" * (channel == "x")
+        span = f"span(domain('{channel}'))" + f" * ({PHONE} ? 1.6 : 1)" * (channel == "x")
         choices = (
             f"{span} >= {width} ? {[math.log(tick) for tick in ticks]} : "
             for width, ticks in RATIO_TICKS.items()
         )
         options["values"] = alt.ExprRef("".join(choices) + "[0]")
+        options["tickCount"] = 30  # above this number, Vega would drop every other tick
         options["labelExpr"] = "format(exp(datum.value), ',.3~r')"
     return alt.Axis(**options)
 

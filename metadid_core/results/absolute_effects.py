@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass
+from decimal import Decimal
 from statistics import median
 from typing import Any
 
@@ -63,7 +64,7 @@ class AbsoluteEffect:
     @property
     def control_text(self) -> str:
         """The number of events for every 1,000 without treatment, as text."""
-        return f"{PER * self.control:,.10g}"
+        return f"{Decimal(f'{PER * self.control:.10g}'):,f}"
 
     def change_text(self) -> tuple[str, str]:
         """Format the change for every 1,000 and its interval, such as "34 fewer" and "17 fewer to 48 fewer"."""

@@ -367,6 +367,11 @@ class Fit:
             *uninformative_sentences(self.analysis),
             *filter(None, [self.departures]),
         ]
+        if self.boundary and self.units.display.log_axis:
+            lines.append(
+                f"The smallest effect that matters is {self.units.named(self.units.exact(self.boundary))}, "
+                f"because threshold={self.settings.threshold:.3g} is the size of a natural logarithm."
+            )
         if other := self.second_result:
             lines.append(
                 f"For the second result in full, set regression_to_mean={other.settings.regression_to_mean:g}."

@@ -189,6 +189,8 @@ def _original(stated: scale_conversion.Stated) -> str:
 
 def _amount(name: str, amount: scale_conversion.Amount, units: Units) -> str:
     number = units.exact(amount) if isinstance(amount, float) else prior_in_words(amount, name, units)
+    if name == "threshold" and units.display.log_axis:  # it has no direction, so 0.8 and 1.25 are the same
+        return units.size(number)
     return number + f" {units.name}" * units.display.has_unit + " SDs" * units.display.is_standardised
 
 

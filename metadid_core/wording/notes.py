@@ -170,6 +170,13 @@ def _several_rows(model: Model) -> Iterator[str]:
         f"In the {count_of(count)} with several rows, a shared control group or baseline counts once, "
         "and the rows' effects and time trends are treated as related."
     )
+    first: dict[int, Comparison] = {}
+    treated = zip(model.studies, model.grouping.people[:, 1].tolist(), strict=True)
+    if repeats := [row for row, group in treated if first.setdefault(group, row).arm != row.arm]:
+        yield (
+            f"Arms with the same results but different controls count as one treated group in: {_names(repeats)}. "
+            "If they are different people, give them different study names."
+        )
     if not disabled_reason("measure_correlation", model.studies, settings):
         rho = settings.measure_correlation
         yield f"A person's scores on two measures are assumed to have a correlation of {rho:g}."
@@ -263,7 +270,7 @@ def notes_of(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
         yield "Where lower is better, a study's ratio is turned upside down, so that above 1 is always better."
     if model.by_direction:
         yield (
-            "Higher scores are better in some studies and lower scores in others. Effects are stated so that "
+            "Higher values are better in some studies and lower values in others. Effects are stated so that "
             "higher is better, and each kind of study has its own average time trend and baseline imbalance."
         )
     yield from control_mean_sentences(model)

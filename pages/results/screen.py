@@ -235,7 +235,7 @@ def show_absolute_effect(fit: Fit) -> None:
     left, right = panels.margin_and_body("absolute")
     left.number_input(
         plain(f"{label(name)}, per 1,000 {exposure or 'people'}"),
-        min_value=1e-6,
+        min_value=1e-12,  # a rate for each kilometre travelled can be minute
         max_value=None if exposure else per - 1e-3,
         step=float(f"{per * (typical or 0.1) / 10:.1g}"),
         format="%g",

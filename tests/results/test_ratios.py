@@ -8,12 +8,13 @@ import pandas as pd
 import pytest
 
 from metadid_core import DataError, meta_did, ratio_prior, simulate_ratios
+from metadid_core.charts import interval_chart
 from metadid_core.model import Analysis, Estimate, Settings
 from metadid_core.results import absolute_effects, live_fit, prior_summaries
 from metadid_core.results.sensitivity.overview import naive_refit, overview
 from metadid_core.results.sensitivity.refits import claim
 from metadid_core.review import ForestChoices, OutcomeAnalysis, Review, saved
-from metadid_core.wording import Units, effect_sentence
+from metadid_core.wording import Units, departures, effect_sentence
 from pages.compare.comparison_view import ordinary_sentence
 from pages.export import datasheets, methods
 from pages.export.script import script
@@ -24,6 +25,7 @@ from pages.results.forest.content import forest
 from pages.results.forest.layout import ratio_ticks
 from pages.shared.examples import EXAMPLES
 from pages.shared.slider.ranges import SliderRange
+from tests.results.reading import Drawn
 
 RATIO_SCALES = ("ratio_of_means", "odds_ratio", "risk_ratio", "rate_ratio")
 COLUMNS = ["study_id", "arm", "events_post_treatment", "n_treatment", "events_post_control", "n_control"]
@@ -229,3 +231,41 @@ def test_a_log_axis_has_at_least_three_ticks(width):
 def test_ordinary_meta_analysis_is_said_to_add_a_half_only_if_it_does(trials):
     assert "adds 0.5 to the counts" in ordinary_sentence(trials)
     assert "adds 0.5" not in ordinary_sentence(live_fit(example("bcg")))
+
+
+def test_printing_says_which_ratio_a_threshold_stands_for():
+    printed = repr(live_fit(example("bcg", threshold=0.8)))
+    assert (
+        "matters is a risk ratio of 0.449, because threshold=0.8 is the size of a natural logarithm"
+        in printed
+    )
+
+
+def test_a_threshold_is_not_carried_from_one_ratio_to_another():
+    work = OutcomeAnalysis.answered(example("bcg", threshold=-math.log(0.8))).with_scale("odds_ratio")
+    assert departures.unconverted_sentence(work.conversions).endswith(
+        "the smallest effect that matters, a factor of 1.25."
+    )
+
+
+def test_a_minute_rate_is_written_out():
+    assert (
+        absolute_effects.AbsoluteEffect(6.25e-9, Estimate(0, 0, 0), "", "km", None).control_text
+        == "0.00000625"
+    )
+
+
+def test_arms_with_equal_counts_and_their_own_controls_are_said_to_count_once(trials):
+    table = pd.DataFrame([["A", "men", 2, 100, 10, 100], ["A", "women", 2, 100, 12, 104]], columns=COLUMNS)
+    fit = meta_did(table.assign(randomised="yes"), scale="odds_ratio", engine="live")
+    assert "count as one treated group in: A" in fit.details and "one treated group" not in trials.details
+
+
+@pytest.mark.parametrize(
+    ("ends", "ticks"),
+    [((0.47, 1.15), "0.5 0.6 0.7 0.8 0.9 1"), ((0.62, 1.02), "0.65 0.7 0.75 0.8 0.85 0.9 0.95 1")],
+)
+def test_a_chart_labels_every_tick_of_a_log_axis(ends, ticks):
+    domain, units = tuple(map(math.log, ends)), Units("risk_ratio", "")
+    chart = interval_chart({"A": Estimate(-0.3, -0.4, -0.2)}, units, domain=domain)
+    assert ticks in " ".join(Drawn(chart).texts())
