@@ -25,5 +25,6 @@ from .mapping import ImportMapping as ImportMapping
 from .mapping import ImportResult as ImportResult
 from .mapping import Layout as Layout
 from .mapping import UnitConversion as UnitConversion
+from .proposal import SAMPLE as SAMPLE
 from .proposal import guess_values as guess_values
 from .propose import propose_mapping as propose_mapping

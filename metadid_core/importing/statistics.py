@@ -191,7 +191,7 @@ def _proportions_to_percentages(cells: Sequence[Statistics], result: ImportResul
     lowest = min(shares, key=lambda share: share.number, default=None)
     if not (lowest and lowest.number < 1 and result.mapping.having("n", "n_total", *BOTH_SIZES)):
         return
-    finding = f"The events are numbers such as {lowest.text}, so they are not counts."
+    finding = f"The events are numbers such as {lowest.text}, so they are not counts. Say what they are."
     if all(share.number <= 1 for share in shares) and result.choice("proportions", finding) == "convert":
         for own in (own for own in bare if not own["events"].fault):
             own["events"] = own["events"]._replace(text="%").becoming(100 * own["events"].number)

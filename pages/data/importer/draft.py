@@ -9,12 +9,14 @@ import pandas as pd
 
 from metadid_core.importing import (
     ROLES,
+    SAMPLE,
     Assignment,
     Correction,
     ImportMapping,
     ImportResult,
     Layout,
     apply_mapping,
+    guess_values,
     headings,
     propose,
     row_selection,
@@ -67,7 +69,7 @@ class File:
     @cached_property
     def distinct(self) -> dict[str, list[str]]:
         """Each column's first few distinct cells."""
-        head = self.sheet.cells.head(propose.SAMPLE)
+        head = self.sheet.cells.head(SAMPLE)
         return {name: head[name].unique()[:5].tolist() for name in head.columns}
 
     def is_notable(self, column: str) -> bool:
@@ -183,7 +185,7 @@ class Draft:
                 )
             )
         elif meanings:
-            new = new.replace(values=propose.guess_values(role, self.cells[old.column]))
+            new = new.replace(values=guess_values(role, self.cells[old.column]))
         elif role == "study" and self.mapping.layout in ("arm", "arm_time"):
             new = new.replace(fill_down=True)
         columns = [*self.mapping.columns[:at], new, *self.mapping.columns[at + 1 :]]
