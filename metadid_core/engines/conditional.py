@@ -77,7 +77,7 @@ class LeastSquares:
         blocks, ratios = self.model.blocks, self.model.is_ratio
         distances = blocks.observed[:, EFFECT] - self._pool_means(EFFECT, ratios)
         variances = blocks.S[:, EFFECT, EFFECT]
-        between = max((distances**2 - variances) @ ratios / max(ratios.sum(), 1), 0)
+        between = max(float((distances**2 - variances)[ratios].mean()), 0) if ratios.any() else 0
         return distances, variances / (variances + between)
 
     @cached_property

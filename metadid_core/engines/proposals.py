@@ -21,7 +21,7 @@ LogDensity = Callable[[Floats], Floats]
 # A mode is ignored if its log mass is this far below the largest.
 MAX_LOG_MASS_GAP = 12
 # The finite-difference step, and the longest Newton move along any coordinate.
-_STEP, _MAX_MOVE = 3e-3, 0.8
+_STEP, _MAX_MOVE = 3e-3, 1.1
 # The ascent stops, after one unchecked step, once the predicted gain in log density is less than this.
 _MIN_GAIN = 0.25
 # The Student-t has this many degrees of freedom more than dimensions, so it is as efficient in many as in few.
@@ -30,7 +30,7 @@ EXTRA_DF = 8
 MAX_PARTS, FITTED_POINTS, FITTING_STEPS = 6, 2048, 5
 # The distances from the mode, in Laplace SDs, at which the density is measured. They are densest near the
 # mode.
-_SLICE = 2 * np.sinh(np.linspace(-3, 3, 41))
+_SLICE = 2 * np.sinh(np.linspace(-3, 3, 25))
 # A floor under the measured density, so that a faint, distant plateau is sampled and gets no huge weights.
 _FLOOR = 1e-3 * np.exp(-np.abs(_SLICE) / 6)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import TypeVar
 
 from metadid_core.studies import columns, events, numbers, percents, tables, words
@@ -34,6 +35,9 @@ _RESULTS = (
     *columns.CORRELATIONS,
 )
 _STATISTICS = ("mean", "sd", "events", "exposure")  # in the order of the fields of a Cell
+_CELL_COLUMNS = {
+    group: [[f"{name}_{time}_{group}" for name in _STATISTICS] for time in TIMES] for group in GROUPS
+}
 _CLUSTERS = tuple(f"clusters_{group}" for group in GROUPS)
 _SD_FOR = {name: "sd" + name[2:] for name in columns.MEASURES if name.startswith("se_")}
 _DERIVABLE = _SD_FOR | {f"n_post_{group}": f"n_{group}" for group in GROUPS}
@@ -460,8 +464,7 @@ class RowParser:
 
     def _arm(self, group: Group, design: Design, values: Mapping[str, float], *, same_people: bool) -> Arm:
         """Build one group's `Arm` from the row's validated numbers."""
-        cells = [f"{time}_{group}" for time in TIMES]
-        pre, post, change = (Cell(*(values.get(f"{stat}_{at}", NAN) for stat in _STATISTICS)) for at in cells)
+        pre, post, change = (Cell(*map(values.get, names, repeat(NAN))) for names in _CELL_COLUMNS[group])
         n = _size(values, "change" if DESIGNS[design].has_change_scores else "post", group)
         rho = values.get(f"rho_{group}", values.get("rho", NAN)) if same_people else 0.0
         clusters, n_pre = values.get(f"clusters_{group}", NAN), _size(values, "pre", group)
