@@ -1,6 +1,6 @@
-"""Redraws a second in Chromium, while a slider is dragged steadily on the 50-study example.
+"""Redraws a second in Chromium, while a slider is dragged steadily on the 50-study example, or one of event rates.
 
-python -m benchmarks.dragging [SCREEN ...]
+python -m benchmarks.dragging [DRAGS]
 """
 
 import statistics
@@ -13,7 +13,7 @@ from metadid_core.engines import toolchain
 from tests.browser import harness
 from tests.browser.visitor import pick, point_on
 
-SECONDS, HAND, DRAGS = 3, 60, 3  # one drag's length, its moves a second, and the drags of each slider
+SECONDS, HAND = 3, 60  # one drag's length, and its moves a second
 # The screen, what to click first, the slider, and how far along it the drag starts and ends.
 SLIDERS = [
     ("Priors", [], "Width (SD)", (0.95, 0.05)),
@@ -22,6 +22,8 @@ SLIDERS = [
     ("Priors", ["Heterogeneity of effects"], "Width", (0.95, 0.05)),
     ("Priors", ["Time trend"], "Width (SD)", (0.95, 0.05)),
     ("Assumptions", [], "Extra trend in uncontrolled studies", (0.2, 0.8)),
+    ("Priors?example=infections", [], "Width (SD)", (0.95, 0.05)),
+    ("Assumptions?example=infections", [], "Extra trend in uncontrolled studies", (0.2, 0.8)),
     ("Learn", [], "True effect", (0.05, 0.95)),
     ("Learn", [], "Time trend", (0.05, 0.95)),
     ("Learn", ["2 · Time trend"], "Hours between the two measurements", (0.0, 1.0)),
@@ -65,14 +67,14 @@ def drag(page: Page, label: str, start: float, end: float) -> list[float]:
     return [count / seconds for count in counts]
 
 
-def main() -> None:
+def main(drags: int = 3) -> None:
     """Each drag has a server of its own, so that no position has been fitted before."""
     toolchain.executable()
     print("| Screen | Slider | Chart: median | Slowest | Headline |\n|---|---|--:|--:|--:|")
     with harness.chromium() as browser:
-        for screen, clicks, label, ends in (each for each in SLIDERS if each[0] in (sys.argv[1:] or each)):
+        for screen, clicks, label, ends in SLIDERS:
             rates = []
-            for _ in range(DRAGS):
+            for _ in range(drags):
                 with harness.serve() as server, browser.new_context(viewport=harness.VIEWPORT) as context:
                     harness.open_screen(page := context.new_page(), server, screen.lower())
                     for text in clicks:
@@ -85,4 +87,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))
