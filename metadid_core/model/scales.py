@@ -247,7 +247,7 @@ class RatioScale(Scale):
     """Ratios, which are pooled as differences between logarithms. No divisor is needed."""
 
     def prior_unit(self, studies: Sequence[Comparison]) -> float:
-        return 0.5 if self.display.of_events else 0.25
+        return 1.0 if self.display.of_events else 0.25
 
     def prior_widths(self, unit: float, match_r: bool) -> tuple[float, float, float, float]:
         return 2.5, 0.25, 1.0, 0.25
