@@ -488,7 +488,7 @@ def out_of_range(column: str, value: float) -> tuple[str, str] | None:
     if abs(value) > LARGEST or 0 < abs(value) < SMALLEST:
         return f"{value:g} is too large or too small to calculate with.", "Check it, or use other units."
     if column in columns.ALL_COUNTS and value < 2:
-        return f"A group needs at least 2 people, not {value:g}.", "Type the number of people analysed."
+        return f"{value:g} is too few people for a group.", "Type the number of people analysed."
     if column in columns.EVENTS and (value < 0 or value % 1):
         cause = f"A number of events must be a whole number of at least 0, not {value:g}."
         return (
