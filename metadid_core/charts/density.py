@@ -15,7 +15,7 @@ from metadid_core.wording import Units
 
 # Few, and joined smoothly, since a browser's time to redraw grows with their number.
 POINTS = 48
-PRIOR_LABEL, PRIOR_COLOUR = "Prior (height rescaled)", "#2AA9B8"
+PRIOR_LABEL, PRIOR_COLOUR = "Prior (shape only, not to scale)", "#2AA9B8"
 ROW_HEIGHT = 34
 
 

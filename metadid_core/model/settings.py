@@ -112,8 +112,8 @@ class ModelSettings(BaseModel, frozen=True):
     pp_trend_shift: Annotated[Real, AssumptionControl("Biases")] = Field(
         default=0.0,
         title="Extra trend in uncontrolled studies",
-        description="Use this if you know which way they differ. Without treatment, they would end this much higher "
-        "or lower than control groups suggest. If the outcome falls by itself, “higher” means a smaller fall.",
+        description="Use this if you think that, without treatment, the outcome in uncontrolled studies would have "
+        "ended higher or lower than control groups suggest. If it falls by itself, “higher” means a smaller fall.",
     )
     pp_trend_discrepancy: Annotated[
         float,
@@ -121,7 +121,7 @@ class ModelSettings(BaseModel, frozen=True):
         Alternatives(
             "the time trend of uncontrolled studies",
             {
-                0.0: "Time trend of uncontrolled studies assumed the same",
+                0.0: "Uncontrolled studies have the control groups' time trend",
                 DISCREPANCY: "Time trend of uncontrolled studies may differ a little",
                 1.0: "Time trend of uncontrolled studies may differ a lot",
             },
@@ -131,9 +131,9 @@ class ModelSettings(BaseModel, frozen=True):
         ge=0,
         le=1000,
         title="Uncertainty about the time trend of uncontrolled studies",
-        description="How different might the time trend be in uncontrolled studies, in either direction? The more "
-        "it may differ from that of the control groups, the less the uncontrolled studies count. At 1, it may "
-        "differ about as much as the treated groups' change varies from study to study.",
+        description="The more the time trend of uncontrolled studies may differ from that of the control groups, the "
+        "less these studies count. For example, if the treated groups' changes vary between studies with an SD of "
+        "4 points, a setting of 1 allows a difference of about 4 points either way, and 0.25 allows about 1 point.",
     )
     regression_to_mean: Annotated[float, AssumptionControl("Parallel trends")] = Field(
         default=0.0,
@@ -225,7 +225,7 @@ class ModelSettings(BaseModel, frozen=True):
     multiplicative_covariates: Annotated[tuple[str, ...], AssumptionControl("Advanced")] = Field(
         default=(),
         title="Categories that multiply the effect",
-        description="The effect in each category is taken to be a multiple of the effect in the first category.",
+        description="Compares categories by a ratio, as in “the effect is twice as large in hospitals as at home”.",
     )
     trend_covariates: Annotated[tuple[str, ...] | None, AssumptionControl("Covariates")] = Field(
         default=None,  # the covariates of the effect

@@ -28,7 +28,7 @@ from metadid_core.results.per_study import normal_interval, observed_contrast, u
 from metadid_core.results.predictive import StudyCheck, replicated_effects, study_checks
 from metadid_core.results.prior_summaries import prior_interval
 from metadid_core.results.sensitivity.refits import claim
-from metadid_core.results.small_studies import FEWEST_STUDIES, Funnel
+from metadid_core.results.small_studies import FEWEST_STUDIES, LEVEL, Funnel
 from metadid_core.studies import DESIGN_LABELS, DESIGNS, Design, by_study, count_of
 from metadid_core.wording import brief_beside, caveats, departures, joined, quantity_label, rounded
 
@@ -176,7 +176,7 @@ def adjusted_sentence(studies: Funnel) -> str:
         return ""
     claimed = claim(studies.fit)  # rounded as it is among the alternatives
     return (
-        "The adjustment for small-study effects is only a check. Its prediction for a very large study is "
+        "As a check only, the way that effects change with study size suggests that a very large study would find "
         f"{claimed.units.named(claimed.number(effect.value))} ({claimed.units.level_name} {claimed.interval(effect)})."
     )
 
@@ -188,10 +188,11 @@ def egger_sentence(studies: Funnel) -> str:
         return ""
     units = claim(fit).units
     mixed = sum(map(bool, fit.design_counts.values())) > 1
-    advice = ", so rely instead on the test of the corrected results" * bool(studies.asymmetry)
+    advice = ", so rely on the first test, above, which uses the corrected results" * bool(studies.asymmetry)
     return (
-        "A second test of asymmetry, the mixed-effects version of Egger's test, uses the uncorrected results. It gives "
-        f"z = {rounded(test.z, 0.1)}, {p_value(test.p)}, and predicts {units.full(test.limit)} for a very large study."
+        "A second test of asymmetry, the mixed-effects version of Egger's test, uses the uncorrected results. It finds "
+        f"{'a' if test.p < LEVEL else 'no'} clear difference between small and large studies (z = "
+        f"{rounded(test.z, 0.1)}, {p_value(test.p)}), and predicts {units.full(test.limit)} for a very large study."
         + f" That test can mistake a difference between designs for an effect of study size{advice}." * mixed
         + " With counts of events it can also find asymmetry where there is none." * units.display.of_events
     )

@@ -166,7 +166,7 @@ def trend_at(fit: Fit, pool: str, column: str, value: Value) -> Estimate:
 
 def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
     """Yield a label and an estimate in words for each mean time trend and each of its slopes."""
-    model = fit.model
+    model, ratios = fit.model, fit.units.display.log_axis
     turned = f"; above {fit.units.null_name} is {ways(True)[1]}" if fit.mixed_directions else ""
 
     def size(name: str) -> str:
@@ -175,7 +175,11 @@ def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
     sloped = model.trend.coefficients.keys() - {GAP}
     for name in model.random_effects.pools:
         if name.startswith("time_trend_mean"):
-            yield parameter_label(name), size(name) + ", in an average study" * bool(sloped)
+            percent = f", or {fit.units.difference(fit.estimate(name).value, False)} than at baseline"
+            yield (
+                parameter_label(name),
+                size(name) + percent * ratios + ", in an average study" * bool(sloped),
+            )
     if _TREND_PER_DOUBLING in sloped:
         yield "With each doubling of follow-up", size(_TREND_PER_DOUBLING) + turned
     for name, term in model.trend.slopes.items():
@@ -184,4 +188,4 @@ def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
         else:
             yield f"With each extra unit of {term.column}", size(name) + turned
     if GAP in model.coefficients:
-        yield "How the time trend of uncontrolled studies differs", size(GAP) + turned
+        yield "Time trend in uncontrolled studies, relative to control groups", size(GAP) + turned

@@ -110,8 +110,9 @@ class Subgroups:
     def difference_sentences(self) -> list[str]:
         """Return sentences that compare each subgroup with the reference."""
         lead = f"Subgroups are compared with {self.called(self.groups[0].name)}, the reference."
+        how = "equals the reference multiplied" if self.units.display.null else "differs from the reference"
         return [lead] * (len(self.groups) > 1) + [
-            f"For {self.called(d.of)}, the effect differs from the reference by {self.units.full_change(d.effect)}. "
+            f"For {self.called(d.of)}, the effect {how} by {self.units.full_change(d.effect)}. "
             f"The probability that treatment {self._does('lower' if d.chance_lower > 0.5 else 'higher')} there "
             f"than in the reference is {chance(max(d.chance_lower, 1 - d.chance_lower))}."
             for d in self.from_reference
@@ -142,9 +143,7 @@ class Subgroups:
 
     def borrowing_sentences(self) -> list[str]:
         """Return a sentence for each subgroup that is corrected with what other studies measured."""
-        caution = (
-            ". Its effect is right only if what it takes from the others is also true of its own studies"
-        )
+        caution = ". If these studies really differ from the others in that respect, this subgroup's effect is biased"
         return [
             f"For {self.called(group.name)}, {group.borrows}{caution * group.depends_on_others}."
             for group in self.groups

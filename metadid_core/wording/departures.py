@@ -144,9 +144,9 @@ def definition(label: str, changes: Mapping[str, Any], units: Units, used: Colle
     if not doubt:
         return f"“{label}”: uncontrolled studies have the same average time trend as control groups."
     return (
-        f"“{label}”: their average time trend may differ from that of control groups, by about {100 * doubt:g}% of "
-        "the amount (SD) by which the treated groups' change varies from study to study. Allowing this can narrow "
-        "the interval, if it explains why the designs disagree."
+        f"“{label}”: their average time trend may differ from that of control groups. The difference allowed is "
+        f"set to {doubt:g}, where 0 is none and 1 is large. If such a difference explains why "
+        "the designs disagree, less heterogeneity remains, so the interval can become narrower."
     )
 
 

@@ -45,7 +45,7 @@ def agreement_caption(fit: Fit) -> str:
     return (
         "Each row shows how much one design's results differ from all the other studies, after the model's "
         f"corrections. A design disagrees if its {fit.units.level_name} excludes {fit.units.null_name}. "
-        "This check finds only large disagreements. Subgroups, on Results, estimates the differences."
+        "This check finds only large disagreements. To compare the designs' effects, see the results by subgroup."
     )
 
 
@@ -60,7 +60,7 @@ def funnel_caption(found: Funnel) -> str:
     return (
         f"Each point is one study's own effect, {points}.{averaged} More precise studies are higher up. About "
         f"{100 * found.fit.units.level:g}% should lie between the dashed lines, spread evenly around the pooled "
-        "effect. The shaded bands show where p would be above 0.1 (the innermost), 0.05 and 0.01 (the outermost)."
+        "effect. Grey marks where a study's own p value would be above 0.1 (inner band), 0.05 or 0.01 (outer band)."
     )
 
 

@@ -62,7 +62,7 @@ def borrowing_verdict(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> tuple[bo
         f"{answer}." if covers else f"{answer}, {'and' if harms else 'but'} its intervals are too narrow.",
         "With a study's control group hidden, the estimate misses the study's real result, on average, by "
         f"{units.size(units.number(corrected, size))} with the correction, and "
-        f"{units.size(units.number(face, size))} without it.",
+        f"{units.size(units.number(face, size))} without it{' (1.1 is a miss of about 10%)' * units.display.log_axis}.",
         f"Without the correction, the estimated effects are "
         f"{units.estimated_size(bias, fit.mixed_directions, size)} "
         f"{ways(fit.mixed_directions)[bias > 0]} than the real ones, on average.",

@@ -101,8 +101,8 @@ def funnel_plot() -> None:
     st.markdown(plain(model_verdict.adjusted_sentence(sizes)))
     drawing.chart(funnel_chart(sizes), "funnel")
     st.caption(
-        f"{check_charts.funnel_caption(sizes)} A gap in the shaded part suggests that non-significant "
-        "results went unpublished. A gap in the clear part is unlikely to have that cause."
+        f"{check_charts.funnel_caption(sizes)} If points seem to be missing from the grey area, non-significant "
+        "results may have gone unpublished. Points missing outside it probably have another cause."
     )
     st.caption(plain(model_verdict.egger_sentence(sizes)))
 

@@ -101,19 +101,17 @@ def _gap(comparison: MethodComparison) -> Iterator[str]:
         return
 
     size = units.size(units.number(abs(total), precision))
-    parts = [
-        f"{units.size(units.number(part, precision), named=False)} from {_cause(fit, name)}"
-        for name, part in gap.items()
-    ]
-    made_up = f"The difference is made up of {joined(parts)}."
-    made_up += " The factors multiply, so a factor of 1 changes nothing." * units.display.log_axis
+    parts = [(units.number(part, precision), _cause(fit, name)) for name, part in gap.items()]
+    made_up = f"The difference is made up of {joined([f'{part} from {cause}' for part, cause in parts])}."
+    if units.display.log_axis:
+        made_up = " ".join(f"{why.capitalize()} multiplies the {units.name} by {by}." for by, why in parts)
     if abs(total) >= NEGLIGIBLE * precision:
         start, *_, end = comparison.partial_estimates
         kind = "a larger effect than" if abs(end) > abs(start) else "a smaller effect than"
         kind = "the opposite effect to" if start * end < 0 else kind
         apart = f"The two estimates are {size} apart"
         if units.display.log_axis:
-            apart = f"Its {units.name} is {units.number(total, precision)} times the pooled one"
+            apart = f"Its {units.name} is {units.number(end, precision)} instead of {units.number(start, precision)}"
         yield f"The naive model finds {kind} the pooled one. {apart}."
         yield made_up if len(gap) > 1 else f"All of the difference comes from {_cause(fit, *gap)}."
     elif min(gap.values()) <= -NEGLIGIBLE * precision and max(gap.values()) >= NEGLIGIBLE * precision:

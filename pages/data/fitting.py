@@ -119,8 +119,8 @@ def _fit_line(analysis: Analysis, fit: Fit | None, shown: StanProgress, technica
         st.rerun()
     parts, explanation = [panels.data_name(analysis), fit.study_count if fit else ""], None
     if technical:
-        engine = "Stan" if shown.stage == "done" else "Live engine"
-        parts += [f"{engine}, converged" if fit else "", shown.message.removesuffix(".")]
+        engine = "Stan" if shown.stage == "done" else "the live engine"
+        parts += [f"calculated by {engine}" if fit else "", shown.message.removesuffix(".")]
     elif fit and shown.stage in _IN_PLAIN_WORDS:
         parts.append(_IN_PLAIN_WORDS[shown.stage])
         explanation = _SECOND_METHOD

@@ -151,7 +151,7 @@ def tools() -> None:
     shown = state.get("editor").layout.columns
     absent = [name for name in _KNOWN if name not in shown]
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption("Scroll right for more columns. Type or paste here, with new studies in the blank rows.")
+        st.caption("Scroll right for more columns. Type or paste here, and scroll down to add new studies.")
         if count := len(analysis.settings.exclude):
             st.button("Tick all", on_click=actions.include_all, type="tertiary", icon=":material/done_all:")
             label = f"Delete the {count:,} unticked"

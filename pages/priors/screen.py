@@ -31,7 +31,7 @@ from pages.shared.slider.widget import slider
 from pages.shared.text import plain
 
 FAMILIES = {"cauchy": "Half-Cauchy (long tail)", "normal": "Half-normal"}
-RATIO_RANGE = "Width: up to how many times above or below the centre (95% probability)"
+RATIO_RANGE = "Width (at 2, the ratio is 95% likely to lie between half and twice the centre)"
 _RANGE_FACTORS = [1.02, 1.05, *(step / 10 for step in range(11, 30)), *parameter_ranges.log_steps(3, 1000)]
 _PER_UNIT = "Per unit of the covariate. Once you move it, the same prior applies to every covariate."
 NOTES = {

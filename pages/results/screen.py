@@ -111,9 +111,7 @@ def _covariates(fit: Fit) -> None:
         for sentence in moderators.coefficient_sentences(fit):
             st.markdown(plain(sentence))
         if not covariates:
-            st.info(
-                "Choose a column of your table, such as dose or setting, to see whether it explains why effects differ."
-            )
+            st.info("A covariate, such as dose, may explain why effects differ. None is in use.")
         for i, covariate in enumerate(covariates):
             st.markdown(f"#### {plain(covariate.heading)}")
             if covariate.values:

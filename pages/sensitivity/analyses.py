@@ -160,8 +160,8 @@ class _Meter:
 def overview_tab(fit: Fit) -> None:
     """Show the Overview tab."""
     st.caption(
-        f"Each row shows the {glossary.link('pooled effect')} with one choice made differently. A more cautious "
-        "choice can give a narrower interval, if it explains why studies disagree."
+        f"Each row shows the {glossary.link('pooled effect')} with one choice made differently. A choice that "
+        "explains why the studies disagree leaves less heterogeneity, so it can make the interval narrower."
     )
     if found := _answer("overview", overview, fit, "Try the alternatives"):
         _choosable_chart(charts.overview_chart(fit, found), found.refits, "overview")

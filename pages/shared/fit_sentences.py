@@ -32,7 +32,7 @@ NAIVE = (
     "The naive model takes every study at face value, with no correction for time trend, baseline imbalance "
     "or design."
 )
-TICKS = "Each blue tick shows how far one control group's change was from the average of similar ones."
+TICKS = "Each blue tick shows how far one control group's change was from the time trend expected for it."
 # A cause of the naive gap goes unnamed if it is below this share of the largest cause.
 MINOR = 0.1
 
@@ -112,7 +112,7 @@ def trend_sentence(fit: Fit) -> str | None:
         "their follow-up": FOLLOW_UP_SLOPES["trend_covariates"] in slopes,
         "their covariates": model.trend.slopes,
         "the extra trend": slopes and model.trend_shifts.any(),
-        "the model's estimate of how they differ": GAP in slopes,
+        "the difference that the model finds in their results": GAP in slopes,
     }
     given = f", given {joined([cause for cause, acts in causes.items() if acts], most=4)}" if slopes else ""
     for place in np.unique(model.random_effects.trend_pool[model.adds_trend]):
@@ -124,7 +124,8 @@ def trend_sentence(fit: Fit) -> str | None:
         shared = units.as_printed(trend.value, width := trend.upper - trend.lower)
         own = units.number(shared + apart, width)
         differs = f", and {own} in uncontrolled studies{given}" * (own != units.number(shared, width))
-        parts.append(f"{parameter_label(name)}: {units.size(units.number(shared, width))}{differs}.")
+        percent = f" ({units.difference(shared, False)} than at baseline)" * units.display.log_axis
+        parts.append(f"{parameter_label(name)}: {units.size(units.number(shared, width))}{percent}{differs}.")
     return " ".join(parts) or None
 
 

@@ -24,7 +24,7 @@ TERMS = {
     "whole change from before to after treatment.",
     "forest plot": "A chart with a line for each study's effect and its interval, and a diamond for the pooled effect.",
     "funnel plot": "A chart of each study's effect against its precision. If it is lopsided, studies may be missing.",
-    "half-Cauchy": "A prior for an SD. It favours small values but allows large ones. Its median is in brackets.",
+    "half-Cauchy": "A prior for an SD. It favours small values but allows large ones. Half-Cauchy(5) has median 5.",
     "heterogeneity": "How much the true effect differs from study to study, beyond sampling error. It is given as "
     "a standard deviation (often called tau), in the same unit as the effect. For a ratio it is on the log scale, "
     "where 0.1 means that studies' ratios typically differ from the average by about 10%.",

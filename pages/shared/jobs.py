@@ -294,7 +294,7 @@ def ask_stan(visitor: str, analysis: Analysis) -> StanProgress:
         return StanProgress("done")
     if job.state == "failed":
         return StanProgress("failed", job.error)
-    return StanProgress("sampling", "Stan is sampling, and will take over")
+    return StanProgress("sampling", "Stan is repeating the calculation")
 
 
 def wait_for_stan(visitor: str, analyses: Iterable[Analysis]) -> None:

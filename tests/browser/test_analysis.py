@@ -68,7 +68,9 @@ def test_a_deep_link_to_a_cold_server_has_the_menu_and_a_result(page, server_wit
     expect(page.get_by_test_id("stTopNavLink")).to_have_count(10)
     expect_result(page, MIXED)
     go(page, "Checks")
-    expect(page.locator(".st-key-fit_line")).to_contain_text("Live engine, converged · Stan is not installed")
+    expect(page.locator(".st-key-fit_line")).to_contain_text(
+        "calculated by the live engine · Stan is not installed"
+    )
 
 
 def test_stan_takes_over_and_hands_back_when_a_control_moves(stan, open_screen):
@@ -83,7 +85,7 @@ def test_stan_takes_over_and_hands_back_when_a_control_moves(stan, open_screen):
     click(page, "Computation")
     page.get_by_text("Technical details").click()
     expect(page.get_by_text("The two engines agree")).to_be_visible(timeout=90_000)
-    expect(line).to_contain_text("Stan, converged")
+    expect(line).to_contain_text("calculated by Stan")
     expect(chart(page, "trace").locator(".mark-line.role-mark")).to_have_count(4)
 
 

@@ -234,7 +234,8 @@ class SensitivityResult(ABC):
         every = {1: f"the one {one}", 2: f"both {many}"}.get(total, f"all {total:,} {many}")
         some = f"{against:,} of {total:,} {many}" if total > 1 else every
         if self.claim.holds:
-            rest = f", but not in {some}" if against else f" and in {every}" if total else ""
+            fails = f", but fails in {every}" if against == total else f", but not in {some}"
+            rest = fails if against else f" and in {every}" if total else ""
             return f"The conclusion that {self.claim} holds in the main analysis{rest}."
         rest = f", but does in {some}" if against else f", and fails in {every} too" if total else ""
         return f"The conclusion that {self.claim} does not hold in the main analysis{rest}."
@@ -256,8 +257,8 @@ class SensitivityResult(ABC):
         units = self.claim.units
         bases = (refit.result.base for refit in self.counted if isinstance(refit.result, FitSummary))
         names = [name for base in bases if base and (name := replace(units, base=base).name) != units.name]
-        other = f"In {len(names):,} of these fits the unit is {' or '.join(dict.fromkeys(names))}."
-        return other if names else "", self._unfitted()
+        other = f"In {len(names):,} of these analyses the effect has another unit ({' or '.join(dict.fromkeys(names))})"
+        return f"{other}, so its size is not directly comparable." if names else "", self._unfitted()
 
     def _unfitted(self) -> str:
         """Say how many refits failed."""
@@ -265,4 +266,4 @@ class SensitivityResult(ABC):
             return ""
         if not self.estimates:
             return "Nothing else can be fitted, so that is untested."
-        return f"A further {count:,} {'analysis' if count == 1 else 'analyses'} cannot be fitted or counted."
+        return f"This leaves out {count:,} {'analysis' if count == 1 else 'analyses'} that gave no result."

@@ -51,11 +51,11 @@ class SpecificationCurve(SensitivityResult):
         if not any(shares.values()):
             return "In the combinations tried, changing just one choice never changes the conclusion."
         most, least = max(shares, key=shares.__getitem__), min(shares, key=shares.__getitem__)
-        counts = {topic: f"{flipped:,} of {pairs:,} times" for topic, (flipped, pairs) in flips.items()}
+        counts = {topic: f"{flipped:,} of {pairs:,} pairs" for topic, (flipped, pairs) in flips.items()}
         tied = [topic for topic in shares if shares[topic] == shares[most]]
         depends = joined([f"{topic} ({counts[topic]})" for topic in tied], most=len(tied))
-        rest = "" if least in tied else f", and least often with {least} ({counts[least]})"
-        return f"Changing one choice at a time, the conclusion changes most often with {depends}{rest}."
+        rest = "" if least in tied else f", and least often if it concerns {least} ({counts[least]})"
+        return f"Two combinations that differ in just one choice disagree most often if it concerns {depends}{rest}."
 
     def flips(self) -> dict[str, tuple[int, int]]:
         """Count, for each topic, the pairs of combinations that differ only in it: (disagreeing, all).

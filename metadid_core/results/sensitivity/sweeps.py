@@ -78,7 +78,8 @@ class Sweep(SensitivityResult):
             if status == HOLDS:
                 stretches.append(f"from {first} to {rest[-1]}" if rest else f"at {first}")
         if stretches and self.disagreeing:
-            values = f"{joined(stretches, most=len(stretches))} {self.knob.axis.removeprefix('% ')}"
+            unit = self.knob.units.suffix if self.knob.units.of_spread else self.knob.axis.removeprefix("% ")
+            values = f"{joined(stretches, most=len(stretches))} {unit}"
             where = f"The conclusion holds when the setting “{self.knob.label}” is {values.strip()}."
         answer = self._answer("value tried", "values tried")
         return answer, where, self.claim.span(self.estimates), self._unfitted()

@@ -46,7 +46,7 @@ UNMEASURED = (
     "vary the prior for the time trend instead."
 )
 ABSORBED = "Uncontrolled studies are allowed their own effect, which absorbs any shift in their time trend."
-DOUBTED = "The model still estimates this trend from the studies, so it can differ from the value tried."
+DOUBTED = "Each value tried is only a starting assumption: the model revises it if the studies disagree."
 OUTWEIGHED = "With a large shift, the uncontrolled studies contradict the others and get little weight."
 RANDOMISED_DECIDE = "The randomised studies are not affected by it."
 SHARE_UNITS = Units("relative")  # which shows a share as a percentage
@@ -153,13 +153,13 @@ class Tipping(SensitivityResult):
         """Return the words after "if" that say what the tipping point assumes."""
         alike = " like them" * bool(self.fit.model.trend.coefficients.keys() - {GAP})
         return (
-            ", without treatment, people in uncontrolled studies would have ended "
+            ", without treatment, the outcome in uncontrolled studies would have ended "
             f"{self._difference(point)} than expected from the control groups{alike}"
         )
 
     def _comparisons(self, point: float) -> Sentences:
         """Return the sentences that help to judge whether the tipping point is plausible."""
-        return self._against_controls(abs(point)), DOUBTED * (GAP in self.fit.model.coefficients)
+        return self._against_controls(point), DOUBTED * (GAP in self.fit.model.coefficients)
 
     def _why_no_point(self) -> str:
         """Return the reason why no value changes the conclusion, if one is known."""
@@ -183,21 +183,22 @@ class Tipping(SensitivityResult):
         span = f"shifts of {self.units.number(low)} and {self.units.number(high)}"
         return f"That figure is approximate, because no reliable result could be computed between {span}."
 
-    def _against_controls(self, size: float) -> str:
+    def _against_controls(self, point: float) -> str:
         """Compare the size of a shift with how far the control groups' changes are from their mean."""
-        model, units, seen = self.fit.model, self.claim.units, abs(self.seen)
+        model, units, seen, size = self.fit.model, self.claim.units, abs(self.seen), abs(point)
         if (studies := len(set(model.grouping.block[extrapolation.control_rows(model)]))) < 2:
             return "Too few studies measure a time trend to say how unusual that would be."
         count, most = int((seen >= size).sum()), float(seen.max())
         which = "control groups" if studies == len(seen) else f"control changes, from {studies:,} studies,"
         # The sentence before gives a ratio as a percentage, which is not easily compared with a factor.
-        needed = f", and the tipping point is a factor of {units.number(size, most)} up or down"
+        verb = "multiplied" if point > 0 else "divided"
+        needed = f". For comparison, {self._difference(point)} means {verb} by {units.number(size, most)}"
         lead = f"A difference this large is plausible: {count:,}" if count else "None"
         return (
             f"{lead} of the {len(seen):,} {which} {'differ' if count > 1 else 'differs'} "
             "from the average time trend by that much or more. "
             f"The largest difference is {units.size(units.apart_from(most, size, most))}"
-            f"{needed * units.display.log_axis}."
+            f"{needed * (units.display.log_axis and not self.fit.mixed_directions)}."
         )
 
 
@@ -219,7 +220,7 @@ class TreatedTipping(Tipping):
         )
 
     def _comparisons(self, point: float) -> Sentences:
-        return self._against_controls(abs(point)), self._control_trend()
+        return self._against_controls(point), self._control_trend()
 
     def _control_trend(self) -> str:
         """State the control groups' average change, if any study measures it."""
