@@ -175,11 +175,10 @@ def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
     sloped = model.trend.coefficients.keys() - {GAP}
     for name in model.random_effects.pools:
         if name.startswith("time_trend_mean"):
-            percent = f", or {fit.units.difference(fit.estimate(name).value, False)} than at baseline"
-            yield (
-                parameter_label(name),
-                size(name) + percent * ratios + ", in an average study" * bool(sloped),
+            percent = (
+                f", or {fit.units.difference(fit.estimate(name).value, False)} than at baseline" * ratios
             )
+            yield parameter_label(name), size(name) + percent + ", in an average study" * bool(sloped)
     if _TREND_PER_DOUBLING in sloped:
         yield "With each doubling of follow-up", size(_TREND_PER_DOUBLING) + turned
     for name, term in model.trend.slopes.items():

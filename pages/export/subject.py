@@ -47,9 +47,7 @@ def findings_of(subject: ExportedOutcome, review: Review) -> list[OutcomeFinding
 def exported_outcome(fit: Fit, work: OutcomeAnalysis) -> ExportedOutcome:
     """Wrap a fit for export, noting whether its data are an example or simulated."""
     if example := example_of(fit.analysis.data):
-        return ExportedOutcome(
-            fit, work, f"the example “{example.title}”. {example.source}", example.simulated
-        )
+        return ExportedOutcome(fit, work, f"example “{example.title}”. {example.source}", example.simulated)
     return ExportedOutcome(
         fit, work, simulated=any(simulation.is_simulated(study.id) for study in fit.model.studies)
     )

@@ -71,6 +71,4 @@ def share(query: Query | None, opens: str) -> None:
             st.markdown(f"This link opens {opens}.")
             st.code(address._replace(query=urlencode(query)).geturl(), language=None, wrap_lines=True)
             if address.hostname in ("localhost", "127.0.0.1"):
-                st.caption(
-                    "It works only on this computer, unless you run the dashboard on a shared network."
-                )
+                st.caption("It works only on this computer, unless the dashboard is shared on a network.")

@@ -183,7 +183,7 @@ def test_priors_by_preset_family_and_slider(app):
     click(app, "Advanced")
     click(app, "Half-normal")
     expect(app.get_by_text("Statisticians write this one as half-Normal(0%, 24%).")).to_be_visible()
-    expect(chart(app, "parameter")).to_contain_text("Prior (height rescaled)")
+    expect(chart(app, "parameter")).to_contain_text("Prior (shape only, not to scale)")
 
 
 def test_results_level_threshold_and_real_units(app):

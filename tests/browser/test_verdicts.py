@@ -110,7 +110,7 @@ def test_each_choice_is_marked_under_its_own_combination(page, open_saved):
     page.get_by_role("button", name="Fit the combinations").click()
     curve = specification_curve(live_fit(work.analysis))
     expect(
-        page.get_by_text(re.search(r"changes most often with [^(]+", curve.verdict)[0].strip())
+        page.get_by_text(re.search(r"disagree most often if it concerns [^(]+", curve.verdict)[0].strip())
     ).to_be_visible(timeout=180_000)
     harness.wait_until_idle(page)
 

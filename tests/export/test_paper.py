@@ -135,7 +135,7 @@ def test_the_words_are_the_authors(paper):
 
 def test_the_text_tells_what_would_overturn_the_conclusion(paper):
     assert "on leaving out any of these studies: “O'Brien et al. 2020”" in prose(paper)
-    assert "would be lost if, without treatment, people in uncontrolled studies" in prose(paper)
+    assert "would be lost if, without treatment, the outcome in uncontrolled studies" in prose(paper)
 
 
 def test_a_column_of_effects_has_one_precision(paper):

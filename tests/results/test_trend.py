@@ -73,7 +73,7 @@ def test_the_trend_of_uncontrolled_studies_is_told_with_their_follow_up(table):
         table[table["design"] == "pp"].groupby("study_id")["follow_up"],
     )
     assert sentence.endswith(
-        "in uncontrolled studies, given their follow-up and the model's estimate of how they differ."
+        "in uncontrolled studies, given their follow-up and the difference that the model finds in their results."
     )
     told = float(sentence.split(", and −")[1].split("%")[0])
     assert told == pytest.approx(15 + 8 * np.log2(weeks.first() / 12).mean(), abs=3)

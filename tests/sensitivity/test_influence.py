@@ -119,7 +119,7 @@ def test_the_only_controlled_study_cannot_be_left_out():
     frame = literature(1, 0, 3)
     found = leave_one_out(live(frame))
     assert [refit.label for refit in found.refits if not refit.effect] == [frame.loc[0, "study_id"]]
-    assert "A further 1 analysis cannot be fitted" in found.verdict
+    assert "This leaves out 1 analysis that gave no result" in found.verdict
     assert np.isnan(found.table().loc[0, "Change in estimate"])
 
 
@@ -171,7 +171,9 @@ def test_numbers_are_cut_in_two_and_rare_words_are_merged():
 def test_a_subset_in_other_units_is_said_to_be():
     fit = live(literature(5, 5, 0).assign(randomised="yes"))
     verdict = subsets(fit, columns(fit)["design"], only=True).verdict
-    assert "of baseline. In 1 of these fits the unit is % of the control mean." in verdict
+    assert (
+        "of baseline. In 1 of these analyses the effect has another unit (% of the control mean)," in verdict
+    )
 
 
 def test_under_another_engine_the_first_row_is_still_the_analysis_and_the_shifts_are_the_same():

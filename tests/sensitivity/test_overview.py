@@ -52,7 +52,7 @@ def test_each_row_equals_a_direct_fit():
         "No correction for the time trend": {"time_trend": "fixed_zero"},
         "Regression to the mean removes 39% of the baseline imbalance": {"regression_to_mean": 0.39},
         "No correction for baseline imbalance": {"baseline_imbalance": "fixed_zero"},
-        "Time trend of uncontrolled studies assumed the same": {"pp_trend_discrepancy": 0},
+        "Uncontrolled studies have the control groups' time trend": {"pp_trend_discrepancy": 0},
         "Time trend of uncontrolled studies may differ a lot": {"pp_trend_discrepancy": 1},
         "Outlying studies given less weight": {"robust_heterogeneity": True},
         "Effect assumed unrelated to the time trend": {"correlated_effects": False},
@@ -105,7 +105,10 @@ def test_the_defaults_are_alternatives_to_other_settings():
 
 def test_the_verdict_names_what_the_conclusion_depends_on():
     verdict = overview(live_fit(TRAINING)).verdict
-    assert "holds in the main analysis, but not in 1 of 7 alternatives. It depends on the priors." in verdict
+    assert (
+        "holds in the main analysis, but not in 1 of 7 alternatives. Whether it holds depends on the priors."
+        in verdict
+    )
     opposite = overview(live_fit(TRAINING.with_settings(conclusion="lower"))).verdict
     assert "does not hold in the main analysis, and fails in all 7 alternatives too" in opposite
 
@@ -157,7 +160,7 @@ def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit()
         # Five studies give heavy tails, in which two seeds differ by more than a normal's error.
         assert refit.effect == live_fit(TRAINING.with_settings(**settings)).estimate()
     assert (
-        "with the priors (48 of 96 times), and least often with regression to the mean (0 of 32"
+        "the priors (48 of 96 pairs), and least often if it concerns regression to the mean (0 of 32"
         in curve.verdict
     )
 
@@ -175,7 +178,7 @@ def test_what_it_depends_on_most_comes_from_combinations_that_differ_in_one_choi
     assert curve.flips() == {topic: (sum(flips), len(flips)) for topic, flips in pairs.items()}
     shares = {topic: np.mean(flips) for topic, flips in pairs.items()}
     most, least = re.search(
-        r"most often with (.*?) \(.*\), and least often with (.*?) \(", curve.verdict
+        r"most often if it concerns (.*?) \(.*\), and least often if it concerns (.*?) \(", curve.verdict
     ).groups()
     assert (shares[most], shares[least]) == (max(shares.values()), min(shares.values()))
 
