@@ -50,10 +50,8 @@ def borrowing_verdict(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> tuple[bo
     corrected, face = np.average(np.abs(errors), axis=1, weights=weights).tolist()
     bias = float(np.average(errors[1], weights=weights))
     count, held = round(weights.sum()), round(weights @ [row.held for row in hidden])
-    covers, harms = (
-        binom.cdf(held, count, fit.settings.interval) >= model_verdict.COVERAGE_ALPHA,
-        face < CLOSER * corrected,
-    )
+    covers = binom.cdf(held, count, fit.settings.interval) >= model_verdict.COVERAGE_ALPHA
+    harms = face < CLOSER * corrected
 
     outcome = "helps" if corrected < CLOSER * face else "adds error" if harms else "makes little difference"
     answer = f"Correcting for the time trend {outcome} here"

@@ -95,7 +95,7 @@ def test_the_combinations(seed, find):
     if any(shares.values()):
         most, _, least = found.verdict.partition("most often if it concerns")[2].partition("least often")
         for topic, (flipped, pairs) in flips.items():
-            told = f"{topic} ({flipped} of {pairs} times)"
+            told = f"{topic} ({flipped} of {pairs} pairs)"
             assert (told in most) == (shares[topic] == max(shares.values()))
             assert told not in least or shares[topic] == min(shares.values())
 
