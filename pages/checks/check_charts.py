@@ -60,7 +60,7 @@ def funnel_caption(found: Funnel) -> str:
     return (
         f"Each point is one study's own effect, {points}.{averaged} More precise studies are higher up. About "
         f"{100 * found.fit.units.level:g}% should lie between the dashed lines, spread evenly around the pooled "
-        "effect. Grey marks where a study's own p value would be above 0.1 (inner band), 0.05 or 0.01 (outer band)."
+        "effect. The grey bands show where a study's own p value is above 0.1 (innermost), 0.05 or 0.01 (outermost)."
     )
 
 

@@ -176,7 +176,7 @@ def test_the_answer_is_saved_and_the_extra_trend_is_converted_with_the_scale():
 
 def test_the_overview_says_that_the_conclusion_depends_on_regression_to_the_mean():
     assert (
-        "but not in 1 of 9 alternatives. Whether it holds depends on regression to the mean."
+        "but not in 1 of 9 alternatives. The conclusion depends on regression to the mean."
         in overview(picked()).verdict
     )
     labels = [

@@ -49,7 +49,9 @@ def test_selective_publication_fails_the_verdict_and_is_tried_among_the_alternat
     adjusted = studies.adjusted
     assert fit.estimate().upper < -0.07 < adjusted.value < -0.02
     (row,) = overview(fit).table().query("Analysis == @LABEL").to_numpy()
-    assert f"is {row[1]} of baseline (95% interval {row[2]})" in model_verdict.adjusted_sentence(studies)
+    assert f"would find {row[1]} of baseline (95% interval {row[2]})" in model_verdict.adjusted_sentence(
+        studies
+    )
     assert row[-1] != NOT_COUNTED
 
 

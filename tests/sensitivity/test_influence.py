@@ -119,7 +119,7 @@ def test_the_only_controlled_study_cannot_be_left_out():
     frame = literature(1, 0, 3)
     found = leave_one_out(live(frame))
     assert [refit.label for refit in found.refits if not refit.effect] == [frame.loc[0, "study_id"]]
-    assert "This leaves out 1 analysis that gave no result" in found.verdict
+    assert "The totals omit 1 analysis that gave no result" in found.verdict
     assert np.isnan(found.table().loc[0, "Change in estimate"])
 
 

@@ -106,7 +106,7 @@ def test_the_defaults_are_alternatives_to_other_settings():
 def test_the_verdict_names_what_the_conclusion_depends_on():
     verdict = overview(live_fit(TRAINING)).verdict
     assert (
-        "holds in the main analysis, but not in 1 of 7 alternatives. Whether it holds depends on the priors."
+        "holds in the main analysis, but not in 1 of 7 alternatives. The conclusion depends on the priors."
         in verdict
     )
     opposite = overview(live_fit(TRAINING.with_settings(conclusion="lower"))).verdict

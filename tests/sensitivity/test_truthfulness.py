@@ -58,7 +58,7 @@ def assert_tally(found, find):
             del estimates[0]  # a sweep that does not pass through the analysis
         assert {*numbers(span[1])} == {min(estimates), max(estimates)}
     unfitted = table["Conclusion"].str.startswith("Cannot") & (table.iloc[:, 0] != "Naive model")
-    assert (f"This leaves out {unfitted.sum()} analys" in verdict) == bool(unfitted.any() and rows)
+    assert (f"The totals omit {unfitted.sum()} analys" in verdict) == bool(unfitted.any() and rows)
     return against
 
 
@@ -72,7 +72,7 @@ def assert_names(verdict, opening, against):
 def test_the_overview(seed, find):
     found = overview(fit := random_fit(seed))
     against = assert_tally(found, find)
-    depends = "".join(re.findall(r"Whether it holds depends on (.*?)\.", found.verdict))
+    depends = "".join(re.findall(r"The conclusion depends on (.*?)\.", found.verdict))
     assert {topic for topic in found.topics.values() if topic in depends} == {
         topic for refit, topic in found.topics.items() if refit.label in against
     }

@@ -177,7 +177,7 @@ class Overview(SensitivityResult):
         return (
             self._answer("alternative", "alternatives"),
             UNPROVEN * (self.claim.own.lower < self.claim.boundary < self.claim.own.upper),
-            f"Whether it holds depends on {joined(topics, most=len(topics))}." if topics else "",
+            f"The conclusion depends on {joined(topics, most=len(topics))}." if topics else "",
             self._range(),
             *self._exceptions(),
             naive if self.naive and self._disagrees(self.naive) else "",

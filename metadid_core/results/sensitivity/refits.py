@@ -266,4 +266,4 @@ class SensitivityResult(ABC):
             return ""
         if not self.estimates:
             return "Nothing else can be fitted, so that is untested."
-        return f"This leaves out {count:,} {'analysis' if count == 1 else 'analyses'} that gave no result."
+        return f"The totals omit {count:,} {'analysis' if count == 1 else 'analyses'} that gave no result."

@@ -46,7 +46,7 @@ UNMEASURED = (
     "vary the prior for the time trend instead."
 )
 ABSORBED = "Uncontrolled studies are allowed their own effect, which absorbs any shift in their time trend."
-DOUBTED = "Each value tried is only a starting assumption: the model revises it if the studies disagree."
+DOUBTED = "Each value tried is only a starting assumption: the model revises it to fit the studies."
 OUTWEIGHED = "With a large shift, the uncontrolled studies contradict the others and get little weight."
 RANDOMISED_DECIDE = "The randomised studies are not affected by it."
 SHARE_UNITS = Units("relative")  # which shows a share as a percentage
