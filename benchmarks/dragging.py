@@ -22,7 +22,7 @@ SLIDERS = [
     ("Priors", ["Heterogeneity of effects"], "Width", (0.95, 0.05)),
     ("Priors", ["Time trend"], "Width (SD)", (0.95, 0.05)),
     ("Assumptions", [], "Extra trend in uncontrolled studies", (0.2, 0.8)),
-    ("Priors?example=infections", [], "Width (SD)", (0.95, 0.05)),
+    ("Priors?example=infections", [], "Centre (ratio)", (0.05, 0.95)),
     ("Assumptions?example=infections", [], "Extra trend in uncontrolled studies", (0.2, 0.8)),
     ("Learn", [], "True effect", (0.05, 0.95)),
     ("Learn", [], "Time trend", (0.05, 0.95)),
