@@ -120,7 +120,8 @@ ROLES: Mapping[str, Role] = {
     "randomised": Role("Randomised or not", meanings=_YES_NO),
     "spread_type": Role(
         "Kind of spread (SD or SE)",
-        meanings={"sd": "SD", "se": "Standard error", "variance": "Variance", "margin": "Half of a 95% CI"},
+        meanings={"sd": "SD", "se": "Standard error", "variance": "Variance", "margin": "Half of a 95% CI"}
+        | {"quartiles": "Median with quartiles", "range": "Median with range"},
     ),
     "level": Role(
         "Level of each row's CI", meanings={"90": "90%", "95": "95%", "99": "99%", "": "Not stated"}

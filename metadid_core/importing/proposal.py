@@ -16,6 +16,7 @@ FEW_VALUES = 8
 pattern = partial(re.compile, flags=re.IGNORECASE)
 _EXCLUSION = pattern(r"exclu|omit|drop")
 OTHER_SPREAD = pattern(r"(?<![a-z])(ci|iqr|range|variance)(?![a-z])|confidence|quartile")
+_SPREAD_TYPES = {"ci": "margin", "confidence": "margin", "iqr": "quartiles", "quartile": "quartiles"}
 _CHANGE = pattern(r"change|diff|delta|Δ|∆|gain")
 CONTROL = pattern(
     r"[ck]ontr[oô]l|placebo|usual|wait|sham|standard|routine|compar|^no[nt]?\b|^none|^(wl|cau|soc)$"
@@ -131,8 +132,8 @@ def guess_value(role: str, heading: str, cell: str) -> str:
         plain = not (guess.words or guess.time or guess.group)
         return guess.role if plain and guess.role in ROLES[role].meanings else UNKNOWN
     if role == "spread_type":
-        if OTHER_SPREAD.search(cell):
-            return "variance" if "var" in word else "margin" if "ci" in word else LEAVE_OUT
+        if other := OTHER_SPREAD.search(cell):
+            return _SPREAD_TYPES.get(other[0].lower(), other[0].lower())
         return "se" if "se" in statistics_in(heading if yes else cell) else "sd"
     if role == "value_kind":
         if headers.FALL.search(cell):

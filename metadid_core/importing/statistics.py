@@ -38,6 +38,12 @@ _TRIPLES = {
     "effect_ratio": ("effect_ratio", "ratio_lower", "ratio_upper"),
     "quartiles": ("median", "q1", "q3"),
 }
+#: What a row's mean and its limits really are, where its kind of spread goes with a median.
+AS_MEDIAN = {
+    "quartiles": {"mean": "median", "lower": "q1", "upper": "q3"},
+    "range": {"mean": "median", "lower": "minimum", "upper": "maximum"},
+}
+SPREADS = ("spread", "sd", "se")
 # Rounding moves a mean off the middle of its interval, but not by this share of the width.
 _OFF_CENTRE = 0.2
 _Z_95 = NormalDist().inv_cdf(0.975)
@@ -136,6 +142,8 @@ def read_statistics(
     Also gives that style, if numbers were rewritten with a decimal point.
     """
     texts: dict[tuple[int, str], dict[int, str]] = {}
+    kinds = (label_of(cells, each).to_dict() for each in result.mapping.having("spread_type"))
+    medians = {row for own in kinds for row, kind in own.items() if kind in AS_MEDIAN}
     for at, each in enumerate(assignments):
         typed = cells[each.column].tolist() if each.column else [each.value] * len(cells)
         known = each.role != "mean" or bool(result.mapping.having("spread_type"))
@@ -146,7 +154,9 @@ def read_statistics(
             # Any other cell is given in brackets, so that it is reported even if it holds a single number.
             parts = {cell: own and {each.role: picked.get(cell, f"[{cell}]")} for cell, own in parts.items()}
         for row, cell in zip(cells.index.tolist(), typed, strict=True):
-            for role, text in parts[cell].items():
+            # In a median's row, a column of spreads holds two limits, whatever its heading says.
+            limits = row in medians and each.role in ("mean_sd", "mean_se", *SPREADS) and limits_in(cell)
+            for role, text in (_split(cell, "interval", pairs=False) if limits else parts[cell]).items():
                 signed = percents.add_percent_sign(text) if each.percent else text
                 texts.setdefault((at, role), {})[row] = signed
     columns = {repr(key): list(column.values()) for key, column in texts.items()}

@@ -22,14 +22,13 @@ from metadid_core.importing.mapping import (
     ImportResult,
 )
 from metadid_core.importing.row_selection import NESTED, kept_columns, key_of, label_of
-from metadid_core.importing.statistics import ArmValues, Statistics
+from metadid_core.importing.statistics import AS_MEDIAN, SPREADS, ArmValues, Statistics
 from metadid_core.reading import spelling
 from metadid_core.studies import DISPLAYS, STANDARD, listed, numbers, percents, quote, tables, words
 
 T = TypeVar("T")
 _TIMELESS = ("rho", "clusters")
 _CENTRES = frozenset({*RESULTS, *EFFECTS})
-_SPREADS = ("spread", "sd", "se")
 
 
 @dataclass(eq=False)
@@ -272,14 +271,17 @@ def _take(
             remedy = "Set its time to before or after."
             result.refuse("change_in_events", "Events cannot be a change.", remedy, column=each.column)
             continue
-        if role in _SPREADS:
-            fitting = (
-                kind
-                for flag, kind in spreads
-                if flag.group in (None, record.group) and flag.time in (None, each.time)
-                if flag.column or role == "spread"
-            )
-            role = next(fitting, role)
+        fitting = (
+            kind
+            for flag, kind in spreads
+            if flag.group in (None, record.group) and flag.time in (None, each.time)
+            if flag.column or role == "spread" or kind in AS_MEDIAN
+        )
+        if (kind := next(fitting, role)) in AS_MEDIAN:
+            # A single number beside a median is only a width, from which no mean is estimated.
+            role = "quartiles" if role in SPREADS else AS_MEDIAN[kind].get(role, role)
+        elif role in SPREADS:
+            role = kind
         if role == "spread":
             remedy = "Say which kind of spread (spread_type) holds for every row, or which column tells."
             result.refuse(

@@ -19,6 +19,7 @@ USE_TEMPLATE = "The template workbook on the dashboard's Data screen shows a lay
 #: The heading of the column that is made from the titles of a table's sections.
 SECTION = "Section"
 _EMPTY = Problem("There is nothing to read: the table is empty.", USE_TEMPLATE, code="empty")
+_DITTO = ('"', "''", "“", "”", "„", "〃", '-"-')
 _PLAIN = 4  # With this many familiar headings, a table is plainly one of studies.
 _FOOTNOTE = re.compile(r"[*†‡#`]|(notes?|sources?|abbreviations?|legend|key|exported|generated)\b", re.I)
 _UNIT = re.compile(r"\W*|[(\[]\D*[)\]]|[a-zµ/]{1,7}")
@@ -145,9 +146,7 @@ def _stated_table(grid: Grid, first_row: int, heading_rows: int) -> Sheet:
     upper = upper.mask(upper == "").ffill(axis=1).fillna("")
     parts = pd.concat([upper, header.iloc[-1:]])
     headings = [" ".join(" ".join(parts[at]).split()) or f"Column {int(at) + 1}" for at in body.columns]
-    table, sections = _with_sections(body.set_axis(distinct(headings), axis=1))
-    table, totals = without_totals(table)
-    return Sheet(table, (*sections, *totals))
+    return _tidied(body.set_axis(distinct(headings), axis=1))
 
 
 def _in_review(review: RevManReview) -> Sheet:
@@ -289,9 +288,18 @@ def _find_table(grid: Grid) -> Sheet:
         notes.append(Note(f"{count} no heading, and so went unread."))
     named = [i for i, heading in enumerate(headings) if heading]
     table = body.iloc[:, named].set_axis(distinct([" ".join(headings[i].split()) for i in named]), axis=1)
-    table, sections = _with_sections(table[(table != "").any(axis=1)])
+    return _tidied(table[(table != "").any(axis=1)], notes, tuple(remarks.values()))
+
+
+def _tidied(table: pd.DataFrame, notes: Sequence[Note] = (), remarks: tuple[str, ...] = ()) -> Sheet:
+    """The sheet without titles of sections, ditto marks and totals, and with a note on each."""
+    table, sections = _with_sections(table)
+    dittos = table.isin(_DITTO)
+    if marked := [quote(name) for name in table.columns[dittos.any()]]:
+        table = table.mask(dittos, table.mask(dittos).ffill().fillna(table))
+        notes = [*notes, Note(f"Each ditto mark under {listed(marked)} was read as the cell above it.")]
     table, totals = without_totals(table)
-    return Sheet(table, (*notes, *sections, *totals), tuple(remarks.values()))
+    return Sheet(table, (*notes, *sections, *totals), remarks)
 
 
 def _with_sections(table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Note, ...]]:

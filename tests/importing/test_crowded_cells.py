@@ -96,3 +96,45 @@ def test_a_result_under_unknown_words_joins_its_groups_baseline():
 def test_unused_results_take_one_confirmation():
     sheet = "Study,Group,N,Mean,SD,m_bmi,sd_bmi,m_fat,sd_fat\nA,Treatment,9,8,2,25,3,30,4\nA,Control,9,9,2,26,3,31,4\n"
     assert doubted(opened(sheet)) == ["m_bmi"]
+
+
+@pytest.mark.parametrize(
+    ("headings", "means", "medians"),
+    [
+        ("Final mean (SD)", "10 (3)", "6 (4-10)"),
+        ("Final mean", "10 (3)", "6 [4 to 10]"),
+        ("Final mean,Final SD", "10,3", "6,4-10"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("kind", "mean", "sd"),
+    [
+        ("median (IQR)", 6.7156, 4.7167),
+        ("median and interquartile range", 6.7156, 4.7167),
+        ("median (range)", 6.2635, 1.5273),
+    ],
+)
+def test_a_column_may_say_which_rows_hold_medians(headings, means, medians, kind, mean, sd):
+    rows = [f"{name},{group},25,{means},mean (SD)" for name in "AB" for group in ("Treatment", "Control")]
+    rows += [f"C,{group},25,{medians},{kind}" for group in ("Treatment", "Control")]
+    sheet = "\n".join([f"Study,Group,N,{headings},Reported as", *rows])
+    assert doubted(opened(sheet)) == ["Reported as"]
+    first, _, last = imported(mapped(sheet)).studies
+    assert arms(first) == [(25, 10, 3)] * 2
+    assert arms(last) == [approx((25, mean, sd), abs=1e-4)] * 2
+
+
+def test_the_width_of_an_iqr_is_not_read_as_an_sd():
+    rows = [f"A,{group},25,10,3,SD" for group in ("Treatment", "Control")]
+    rows += [f"B,{group},25,6,3,IQR" for group in ("Treatment", "Control")]
+    draft = mapped("\n".join(["Study,Group,N,Final mean,Final SD,Reported as", *rows]))
+    assert [study.id for study in imported(draft).studies] == ["A"]
+    assert any("A median needs both quartiles" in note.text for note in draft.result.data.notes)
+
+
+def test_a_ditto_mark_repeats_the_cell_above():
+    sheet = 'Study,Group,N,Final mean,Final SD\nA,Treatment,16,8,2\n"""",Control,〃,10,3\n'
+    draft = opened(sheet + "B,Treatment,20,7,2\n”,Control,21,9,3\n")
+    first, second = imported(draft).studies
+    assert (arms(first), arms(second)) == ([(16, 8, 2), (16, 10, 3)], [(20, 7, 2), (21, 9, 3)])
+    assert any("ditto mark under “Study” and “N”" in note.text for note in draft.result.data.notes)
