@@ -239,6 +239,9 @@ def sweep_chart(sweep: Sweep) -> alt.LayerChart:
     if knob.ticks:
         scale = alt.Scale(type="symlog", constant=knob.ticks[1], domain=ends, nice=False, padding=12)
         axis = alt.Axis(format="~r", values=sorted(knob.ticks))
+    elif knob.logarithmic and (display := knob.units.display).log_axis:
+        labels = f"format(exp({display.log_multiple} * datum.value), ',.3~r')"
+        axis = alt.Axis(values=list(map(display.inverse, (1.02, 1.1, 1.5, 3, 10, 1000))), labelExpr=labels)
     elif knob.logarithmic and len(decades) > 2:
         axis = alt.Axis(format=",~r", values=decades)
     title = f"{knob.label}, in {knob.axis}" if knob.axis else knob.label

@@ -6,14 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from metadid_core.model.distributions import Cauchy, Gamma, LogNormal, Normal
+from metadid_core.model.distributions import Z_95, Cauchy, Gamma, LogNormal, Normal
 from metadid_core.model.model import Model, prior_name
 from metadid_core.model.priors import UNITLESS, default_priors, is_spread
+from metadid_core.studies import DISPLAYS
 
 _SLOPES = ("beta_cov", "trend_cov")
 # The steps from one power of ten to the next: few for a sweep, and many for a slider.
 _ROUND = [1, 1.5, 2, 3, 5, 7]
 _FINE = [*np.arange(10, 20) / 10, *np.arange(10, 25) / 5, *np.arange(10, 20) / 2]
+_FACTOR = "At a width of 2, the ratio is 95% likely to lie between half and twice the centre."
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class ParameterRange:
     field: str
     label: str
     values: tuple[float, ...]
+    note: str = ""
 
 
 def parameters_of(model: Model, name: str) -> list[str]:
@@ -44,21 +47,21 @@ def ranges_of(model: Model, name: str, *, fine: bool = False) -> list[ParameterR
         unit /= regression.design[:, list(regression.coefficients).index(parameter)].std(ddof=1)
     default = default_priors(model.settings, model.unit)[name]
 
-    def dial(field: str, label: str, values: list[float]) -> ParameterRange:
+    def dial(field: str, label: str, values: list[float], note: str = "") -> ParameterRange:
         # The default is a stop too, except for slopes, whose default is in other units.
         own = [getattr(default, field)] if default.family == prior.family and name not in _SLOPES else []
         shown = {f"{value:.3g}": value for value in (*values, *own, getattr(prior, field))}
-        return ParameterRange(field, label, tuple(sorted(shown.values())))
+        return ParameterRange(field, label, tuple(sorted(shown.values())), note)
 
-    widths = spaced(unit / 100, 100 * unit)
+    centres, widths = linear_steps(-4 * unit, 4 * unit, count), spaced(unit / 100, 100 * unit)
     match prior:
         case Normal() if is_spread(name):
             return [dial("sd", "Width", widths)]
+        case Normal() if name in UNITLESS or not DISPLAYS[model.settings.scale].log_axis:
+            return [dial("mean", "Centre", centres), dial("sd", "Width (SD)", widths)]
         case Normal():
-            return [
-                dial("mean", "Centre", linear_steps(-4 * unit, 4 * unit, count)),
-                dial("sd", "Width (SD)", widths),
-            ]
+            sds = (np.log([1.02, 1.05, 1.1, 1.2, 1.3, *spaced(1.5, 1000)]) / Z_95).tolist()
+            return [dial("mean", "Centre (ratio)", centres), dial("sd", "Width (factor)", sds, _FACTOR)]
         case Cauchy():
             return [dial("scale", "Width", widths)]
         case LogNormal():

@@ -42,6 +42,7 @@ class Display:
     is_percent: bool = False
     is_standardised: bool = False
     log_axis: bool = False  # parameters are logarithms, and are shown as ratios
+    log_multiple: float = 1.0  # the logarithm of the shown ratio is this multiple of the parameter
     frequency: str = ""  # "risk", "odds" or "rate", if the studies count events rather than measure means
 
     @property
@@ -56,12 +57,12 @@ class Display:
 
     def effect(self, value: float) -> float:
         """x, 100x or exp(x)."""
-        return math.exp(min(value, 700)) if self.log_axis else self.spread(value)
+        return math.exp(min(self.log_multiple * value, 700)) if self.log_axis else self.spread(value)
 
     def inverse(self, shown: float) -> float:
         """The parameter for a shown effect. NaN for a ratio that is not positive."""
         if self.log_axis:
-            return math.log(shown) if shown > 0 else math.nan
+            return math.log(shown) / self.log_multiple if shown > 0 else math.nan
         return shown / self.spread(1.0)
 
     def spread(self, value: Number) -> Number:
@@ -72,9 +73,8 @@ class Display:
 
     def round_stops(self, values: Sequence[float]) -> list[float]:
         """A slider's evenly spaced values. On a log axis, each moves to the nearest ratio with two decimals."""
-        if not self.log_axis:
-            return list(values)
-        return sorted(math.log(ratio) for ratio in {round(self.effect(x), 2) for x in values} if ratio)
+        ratios = {round(self.effect(x), 2) for x in values} - {0}
+        return sorted(map(self.inverse, ratios)) if self.log_axis else list(values)
 
     def for_spread(self) -> "Display":
         return replace(self, name=f"log {self.name}", log_axis=False) if self.log_axis else self

@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import median_low
 from typing import NamedTuple
 
-from metadid_core.model import Estimate, Model, Priors, Settings, is_spread, prior_label, prior_name, priors
+from metadid_core.model import Estimate, Model, Settings, distributions, prior_label, prior_name, priors
 from metadid_core.studies import DISPLAYS, Base, Display, ScaleName
 
 # A gap between two estimates is too small to explain if it is below this share of an interval's width.
@@ -43,6 +43,7 @@ class Units:
     coarsest: float = math.inf  # so that a somewhat wider interval does not lose a decimal
     tested: Tested | None = None  # wherever it is printed, it can be seen which side its limits fall
     of_spread: bool = False  # the numbers are SDs or widths, which are never shown as ratios
+    log_multiple: float = 1.0  # as in `Display`
 
     @classmethod
     def of(cls, settings: Settings, base: Base = "before", sd: float = math.inf) -> "Units":
@@ -52,7 +53,8 @@ class Units:
     @cached_property
     def display(self) -> Display:
         """The transformation from stored values to displayed ones."""
-        return DISPLAYS[self.scale].for_spread() if self.of_spread else DISPLAYS[self.scale]
+        display = replace(DISPLAYS[self.scale], log_multiple=self.log_multiple)
+        return display.for_spread() if self.of_spread else display
 
     @property
     def name(self) -> str:
@@ -227,12 +229,13 @@ class Units:
         """Return the formatter for a parameter, which may be an effect, an SD or a number with no unit."""
         if not on_effect_scale(parameter):
             return Units("absolute", "no unit", self.level)
-        return self.for_spread() if is_spread(parameter) else self
+        return self.for_spread() if priors.is_spread(parameter) else self
 
     def for_prior(self, parameter: str, field: str) -> "Units":
-        """Return the formatter for one field of a parameter's prior. Only the mean is shown as an effect."""
+        """Return the formatter for one field of a parameter's prior. A ratio's SD is shown as a 95% factor."""
         units = self.for_parameter(parameter)
-        return units if field == "mean" else units.for_spread()
+        width = replace(units, log_multiple=distributions.Z_95, of_spread=not units.display.log_axis)
+        return units if field == "mean" else width
 
     def for_spread(self) -> "Units":
         """Return the formatter for SDs and widths on this scale."""
@@ -268,7 +271,7 @@ def on_effect_scale(parameter: str) -> bool:
 def parameter_label(parameter: str) -> str:
     """Return the plain name of a model parameter."""
     name, detail = prior_name(parameter), parameter.partition("[")[2][:-1]
-    label = prior_label(name) if name in Priors.model_fields else _OTHER_LABELS[name]
+    label = prior_label(name) if name in priors.Priors.model_fields else _OTHER_LABELS[name]
     if detail and name in ("time_trend_mean", "baseline_difference_mean"):
         return f"{label}, where {detail} is better"
     return f"{label}: {detail}" if detail else label

@@ -1,6 +1,5 @@
 """The Priors screen: sliders for each prior, beside a chart of the prior and the posterior."""
 
-import math
 from functools import partial
 
 import streamlit as st
@@ -31,8 +30,6 @@ from pages.shared.slider.widget import slider
 from pages.shared.text import plain
 
 FAMILIES = {"cauchy": "Half-Cauchy (long tail)", "normal": "Half-normal"}
-RATIO_RANGE = "Width (at 2, the ratio is 95% likely to lie between half and twice the centre)"
-_RANGE_FACTORS = [1.02, 1.05, *(step / 10 for step in range(11, 30)), *parameter_ranges.log_steps(3, 1000)]
 _PER_UNIT = "Per unit of the covariate. Once you move it, the same prior applies to every covariate."
 NOTES = {
     "beta_cov": _PER_UNIT,
@@ -51,24 +48,17 @@ def show_sliders(model: Model, name: str, scene: Scene | None) -> None:
     prior = model.priors[parameter]
     st.markdown(f"**{prior_label(name)}**")
     for dial in parameter_ranges.ranges_of(model, name, fine=True):
-        units = Units.of(model.settings)
-        ratios, units = units.for_parameter(parameter), units.for_prior(parameter, dial.field)
-        title, stops, stretch = dial.label, units.display.round_stops(dial.values), 1.0
-        if units.display.log_axis:
-            title = f"{title} (ratio)"
-        elif ratios.display.log_axis:  # the SD of a log ratio is set through the 95% range of the ratio
-            title, units, stretch = RATIO_RANGE, ratios, distributions.Z_95
-            stops = list(map(math.log, _RANGE_FACTORS))
+        units = Units.of(model.settings).for_prior(parameter, dial.field)
         slider(
-            title,
-            SliderRange(stops, units.exact, units.display),
-            value=stretch * getattr(prior, dial.field),
+            dial.label,
+            SliderRange(units.display.round_stops(dial.values), units.exact, units.display),
+            value=getattr(prior, dial.field),
             key=f"prior:{name}:{dial.field}",
-            write=partial(_set_field, name, prior, dial.field, stretch),
-            frame_at=partial(_frame, scene, name, prior, dial.field, stretch) if scene else None,
+            write=partial(_set_field, name, prior, dial.field),
+            frame_at=partial(_frame, scene, name, prior, dial.field) if scene else None,
         )
-    if name in NOTES:
-        st.caption(NOTES[name])
+    if note := f"{dial.note} {NOTES.get(name, '')}".strip():  # the width's slider is the last
+        st.caption(note)
     if (
         is_spread(name)
         and name != "rho_sd"
@@ -83,17 +73,17 @@ def show_sliders(model: Model, name: str, scene: Scene | None) -> None:
         st.expander("Advanced").radio("Shape of the prior", FAMILIES, format_func=FAMILIES.get, **bound)
 
 
-def _set_field(name: str, shown: Prior, field: str, stretch: float, value: float) -> None:
-    """Set one field of the named prior to a slider's value, which is `stretch` times the field's."""
+def _set_field(name: str, shown: Prior, field: str, value: float) -> None:
+    """Set one field of the named prior to a slider's value."""
     # Another of its sliders may have moved since this one was drawn.
     prior = state.analysis().settings.priors.chosen().get(name, shown)
     fields = dict(prior if prior.family == shown.family else shown)
-    _set(name, validated(type(shown), fields | {field: value / stretch}))
+    _set(name, validated(type(shown), fields | {field: value}))
 
 
-def _frame(scene: Scene, name: str, shown: Prior, field: str, stretch: float, value: float) -> Frame:
+def _frame(scene: Scene, name: str, shown: Prior, field: str, value: float) -> Frame:
     """Return the view to show while a slider is held at this value."""
-    prior = dict(shown) | {field: value / stretch}
+    prior = dict(shown) | {field: value}
     return scene.frame({"priors": scene.fit.settings.priors.chosen() | {name: prior}})
 
 

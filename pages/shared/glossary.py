@@ -43,8 +43,8 @@ TERMS = {
     "parallel trends": "The assumption that, without treatment, the treated group would have changed just as the "
     "control group did: by the same amount or, if effects are ratios, by the same ratio. "
     "Randomisation makes it true on average. In other studies, the data cannot confirm it.",
-    "percentage change": "The effect as a percentage of the baseline mean. It is written “% of baseline”: a fall from "
-    "60 to 54 is −10%. It suits outcomes where 0 means none, such as weight or a symptom score that starts at 0.",
+    "percentage change": "The effect as a percentage of the baseline mean. It is written “% of baseline”. A fall from "
+    "60 to 48, rather than to 54 without treatment, is −10%. It suits outcomes where 0 means none, such as weight.",
     "pooled effect": "The average effect of treatment across the studies, after correcting those that did not "
     "measure the time trend or the baseline imbalance. The pooled model is the calculation that gives it.",
     "post-only study": "A study that compares treatment and control groups after treatment, with no baseline.",

@@ -69,7 +69,7 @@ def first_visit(page, server):
 
 def lessons(page, server):
     open_screen(page, server, "learn")
-    for name in ("Simulator", "1 ·", "2 ·", "3 ·", "4 ·"):
+    for name in ("Simulator", "1 ·", "2 ·", "3 ·", "4 ·", "5 ·"):
         if not radio(page, name).is_checked():
             tap(page, radio(page, name))
         yield name

@@ -1,3 +1,5 @@
+import math
+import re
 from dataclasses import replace
 
 import pytest
@@ -37,6 +39,22 @@ def test_a_sweep_says_where_the_conclusion_holds():
     first = next(refit.label for refit in found.refits if refit.effect.upper < 0)
     assert first != found.refits[0].label
     assert f"from {first} to {found.refits[-1].label} of baseline." in found.verdict
+
+
+def test_a_ratio_priors_width_is_swept_as_the_factor_that_spans_its_95_percent_range():
+    fit = live(literature(6, 0, 0), scale="ratio_of_means")
+    found = sweep(fit, knobs(fit)["Pooled effect: prior width (factor)"])
+    sds = {refit.label: sd for refit, sd in found.values.items()}
+    assert sds["2"] == pytest.approx(0.35365, abs=1e-5)  # log(2) / 1.96
+    assert sds["134"] == found.knob.current == 2.5
+    assert "to 1,000." in found.verdict
+
+
+def test_a_ratios_tipping_point_is_compared_with_a_percentage_that_goes_the_same_way():
+    found = tipping_point(live(literature(6, 0, 14), scale="ratio_of_means"), setting="treated_trend_shift")
+    assert found.point < 0
+    said = re.search(r"largest difference is equivalent to ending ([\d.]+)% lower", found.verdict)
+    assert float(said[1]) == pytest.approx(100 - 100 * math.exp(-abs(found.seen).max()), abs=0.5)
 
 
 def test_the_correlation_is_swept_only_where_some_are_missing():

@@ -78,7 +78,7 @@ class Sweep(SensitivityResult):
             if status == HOLDS:
                 stretches.append(f"from {first} to {rest[-1]}" if rest else f"at {first}")
         if stretches and self.disagreeing:
-            unit = self.knob.units.suffix if self.knob.units.of_spread else self.knob.axis.removeprefix("% ")
+            unit = self.knob.units.suffix if self.knob.axis else ""
             values = f"{joined(stretches, most=len(stretches))} {unit}"
             where = f"The conclusion holds when the setting “{self.knob.label}” is {values.strip()}."
         answer = self._answer("value tried", "values tried")
@@ -137,8 +137,9 @@ def _prior_knobs(fit: Fit, name: str) -> Iterator[SweptSetting]:
         values = sorted({*dial.values[:: max(round(len(dial.values) / STOPS), 1)], dial.values[-1], current})
         stops = {x: {"priors": chosen | {name: prior.model_copy(update={dial.field: x})}} for x in values}
         title = f"{prior_label(name)}: prior {dial.label[0].lower()}{dial.label[1:]}"
-        axis = units.name if on_effect_scale(parameter) else ""
-        yield SweptSetting(title, stops, current if alike else None, units, axis, SLOPES_DIFFER * (not alike))
+        axis = units.name if on_effect_scale(parameter) and not units.display.log_axis else ""
+        note = dial.note if alike else f"{SLOPES_DIFFER} {dial.note}"
+        yield SweptSetting(title, stops, current if alike else None, units, axis, note)
 
 
 def _assumption_knobs(fit: Fit) -> Iterator[SweptSetting]:

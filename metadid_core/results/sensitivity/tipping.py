@@ -46,7 +46,7 @@ UNMEASURED = (
     "vary the prior for the time trend instead."
 )
 ABSORBED = "Uncontrolled studies are allowed their own effect, which absorbs any shift in their time trend."
-DOUBTED = "Each value tried is only a starting assumption: the model revises it to fit the studies."
+DOUBTED = "Each value tried is treated as uncertain, so it moves the estimate less than a known one would."
 OUTWEIGHED = "With a large shift, the uncontrolled studies contradict the others and get little weight."
 RANDOMISED_DECIDE = "The randomised studies are not affected by it."
 SHARE_UNITS = Units("relative")  # which shows a share as a percentage
@@ -190,15 +190,15 @@ class Tipping(SensitivityResult):
             return "Too few studies measure a time trend to say how unusual that would be."
         count, most = int((seen >= size).sum()), float(seen.max())
         which = "control groups" if studies == len(seen) else f"control changes, from {studies:,} studies,"
-        # The sentence before gives a ratio as a percentage, which is not easily compared with a factor.
-        verb = "multiplied" if point > 0 else "divided"
-        needed = f". For comparison, {self._difference(point)} means {verb} by {units.number(size, most)}"
+        largest = f"is {units.size(units.apart_from(most, size, most))}"
+        if units.display.log_axis and not self.fit.mixed_directions:
+            # A percentage can be compared with the tipping point's only if it goes the same way.
+            alike = units.estimated_size(np.copysign(most, point), False, min(most, 10 * abs(most - size)))
+            largest = f"is equivalent to ending {alike} {'higher' if point > 0 else 'lower'}"
         lead = f"A difference this large is plausible: {count:,}" if count else "None"
         return (
             f"{lead} of the {len(seen):,} {which} {'differ' if count > 1 else 'differs'} "
-            "from the average time trend by that much or more. "
-            f"The largest difference is {units.size(units.apart_from(most, size, most))}"
-            f"{needed * (units.display.log_axis and not self.fit.mixed_directions)}."
+            f"from the average time trend by that much or more. The largest difference {largest}."
         )
 
 
