@@ -23,7 +23,7 @@ def test_the_risk_the_threshold_and_the_prior_are_typed_as_they_are_shown(page, 
     expect(main).to_contain_text("Probability of benefit over 20%")
     visit(page, "Priors")
     enter(page, page.get_by_role("textbox", name="Centre (ratio)"), "0.8")
-    enter(page, page.get_by_role("textbox", name="95% range"), "2")
+    enter(page, page.get_by_role("textbox", name="Width (factor)"), "2")
     expect(main).to_contain_text("95% probability to values from 0.40 to 1.60 (risk ratio)")
 
 
