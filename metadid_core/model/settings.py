@@ -113,7 +113,8 @@ class ModelSettings(BaseModel, frozen=True):
         default=0.0,
         title="Extra trend in uncontrolled studies",
         description="Use this if you think that, without treatment, the outcome in uncontrolled studies would have "
-        "ended higher or lower than control groups suggest. If it falls by itself, “higher” means a smaller fall.",
+        "ended higher or lower than control groups suggest. If it falls by itself, “higher” means a smaller fall. "
+        "The model can move away from your value, unless the uncertainty about the time trend is 0.",
     )
     pp_trend_discrepancy: Annotated[
         float,
@@ -131,9 +132,9 @@ class ModelSettings(BaseModel, frozen=True):
         ge=0,
         le=1000,
         title="Uncertainty about the time trend of uncontrolled studies",
-        description="The more the time trend of uncontrolled studies may differ from that of the control groups, the "
-        "less these studies count. For example, if the treated groups' changes vary between studies with an SD of "
-        "4 points, a setting of 1 allows a difference of about 4 points either way, and 0.25 allows about 1 point.",
+        description="The less sure you are that uncontrolled studies have the control groups' time trend, the less "
+        "they count. If the treated groups' changes vary between studies with an SD of 4 points, a setting of 1 means "
+        "that the trends typically differ by 4 points, and could differ by more. At 0.25, that is 1 point.",
     )
     regression_to_mean: Annotated[float, AssumptionControl("Parallel trends")] = Field(
         default=0.0,

@@ -144,7 +144,7 @@ def definition(label: str, changes: Mapping[str, Any], units: Units, used: Colle
     if not doubt:
         return f"“{label}”: uncontrolled studies have the same average time trend as control groups."
     return (
-        f"“{label}”: their average time trend may differ from that of control groups. The difference allowed is "
+        f"“{label}”: their average time trend may differ from that of control groups. The uncertainty is "
         f"set to {doubt:g} (0 is none; 1 or more is large). If such a difference explains why "
         "the designs disagree, less heterogeneity remains, so the interval can become narrower."
     )

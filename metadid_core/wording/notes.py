@@ -113,7 +113,7 @@ def _trend(model: Model, units: Units) -> Iterator[str]:
     if GAP in model.coefficients:
         yield (
             "The average time trend of uncontrolled studies may be higher or lower than that of the control groups. "
-            f"The difference allowed is set to {model.settings.pp_trend_discrepancy:g} (0 is none; 1 or more is large)."
+            f"The uncertainty is set to {model.settings.pp_trend_discrepancy:g} (0 is none; 1 or more is large)."
         )
     if guessing:
         yield (
@@ -192,7 +192,7 @@ def _sizes(model: Model) -> Iterator[str]:
 def _events(model: Model) -> Iterator[str]:
     counted = [study for study in model.studies if study.has_events]
     if unpaired := [study for study in counted if study.traits.has_baseline and not study.same_people]:
-        yield f"The sampling errors of the counts before and after are assumed to be unrelated in: {_listed(unpaired)}."
+        yield f"The counts before and after are treated as if they came from different people in: {_listed(unpaired)}."
     # Risks and odds always have their numbers of people, and need no exposure.
     if model.settings.analysis_scale.uses_exposure:
         unexposed = [study for study in counted if not study.treatment.post.exposure > 0]

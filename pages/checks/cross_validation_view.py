@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 
@@ -20,7 +21,6 @@ from metadid_core.results import (
     model_verdict,
 )
 from metadid_core.studies import by_study, count_of
-from metadid_core.wording import ways
 
 TITLE = "Does borrowing work here?"
 CORRECTED, FACE_VALUE = "Corrected for time trend", "Uncorrected"
@@ -56,14 +56,13 @@ def borrowing_verdict(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> tuple[bo
     outcome = "helps" if corrected < CLOSER * face else "adds error" if harms else "makes little difference"
     answer = f"Correcting for the time trend {outcome} here"
     units, size = fit.units, min(corrected, face)
+    overstated = replace(units, precision=size).difference(bias, fit.mixed_directions)
     sentences = [
         f"{answer}." if covers else f"{answer}, {'and' if harms else 'but'} its intervals are too narrow.",
         "With a study's control group hidden, the estimate misses the study's real result, on average, by "
         f"{units.size(units.number(corrected, size))} with the correction, and "
         f"{units.size(units.number(face, size))} without it{' (1.1 is a miss of about 10%)' * units.display.log_axis}.",
-        f"Without the correction, the estimated effects are "
-        f"{units.estimated_size(bias, fit.mixed_directions, size)} "
-        f"{ways(fit.mixed_directions)[bias > 0]} than the real ones, on average.",
+        f"Without the correction, treatment seems to leave the outcome {overstated} than it really did, on average.",
         _coverage_sentence(fit, hidden),
         "With so few studies, this is weak evidence." * (count < FEW),
         _untested_sentence(fit, hidden),

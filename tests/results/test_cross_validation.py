@@ -65,7 +65,7 @@ def test_a_common_trend_is_worth_borrowing_and_the_intervals_hold():
     assert (
         passed
         and verdict.startswith("Correcting for the time trend helps here. ")
-        and "lower than the real ones" in verdict
+        and "lower than it really did" in verdict
     )
     assert f"of {(frame['design'] == 'did').sum()} rows, from 60 studies" in verdict
     assert sum(row.weight for row in hidden) == pytest.approx(60)

@@ -90,6 +90,15 @@ def test_the_value_past_the_tipping_point_is_near_it_and_gives_the_other_verdict
     assert (reworded(found.fit, pp_trend_shift=shift).estimate().upper < -threshold) != found.claim.holds
 
 
+@pytest.mark.parametrize("share", [0.93, 0.97, 0.99])
+def test_the_value_past_a_small_tipping_point_is_rounded_like_the_point(share):
+    fit = live(literature(6, 0, 14))
+    found = tipping_point(reworded(fit, threshold=-share * fit.estimate().upper))
+    printed = float(re.search(r"would have ended ([\d.]+)%", found.verdict)[1])
+    offered = found.in_words(found.first_past()).split("%")[0]
+    assert float(offered) >= printed and len(offered.partition(".")[2]) <= 1
+
+
 def test_a_tipping_point_among_fits_that_failed_is_called_rough():
     found = tipping_point(live(literature(6, 0, 14), threshold=0.15))
     nearest = min(found.others, key=lambda refit: abs(found.others[refit] - found.point))

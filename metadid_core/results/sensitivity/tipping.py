@@ -32,7 +32,7 @@ _STEPS = np.sinh(np.linspace(0, 4, 17)[1:]) / np.sinh(4)
 REACH = 4
 # Uncontrolled studies have lost weight if the largest shifts move the estimate by under this share of the peak.
 FADED = 0.5
-# The point is interpolated, so a fit may have to go these shares of the way further.
+# The point is interpolated, so a fit may have to go further, by these shares of the way or of the interval's width.
 _FURTHER = (0.02, 0.05, 0.1, 0.2)
 NO_UNCONTROLLED = (
     "No included study is uncontrolled, so no shift in their time trend can change the conclusion."
@@ -49,7 +49,7 @@ ABSORBED = "Uncontrolled studies are allowed their own effect, which absorbs any
 DOUBTED = "Each value tried is treated as uncertain, so it moves the estimate less than a known one would."
 OUTWEIGHED = "With a large shift, the uncontrolled studies contradict the others and get little weight."
 RANDOMISED_DECIDE = "The randomised studies are not affected by it."
-SHARE_UNITS = Units("relative")  # which shows a share as a percentage
+SHARE_UNITS = Units("relative", precision=0.1)  # which shows a share as a whole percentage
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,13 +114,13 @@ class Tipping(SensitivityResult):
         )
 
     def first_past(self) -> float | None:
-        """Return a round shift just past the tipping point at which a refit confirms the change, if there is one."""
+        """Return a shift just past the tipping point, rounded like it, at which a refit confirms the change, if any."""
         if self.point is None:
             return None
-        way = self.point - self.start
+        way, width = self.point - self.start, self.units.precision or abs(self.point - self.start)
         for further in _FURTHER:
-            shift = self.units.as_printed(self.point + further * way, abs(way))
-            shift = min(max(shift, min(self.shifts.values())), max(self.shifts.values()))
+            shift = self.units.as_printed(self.point + further * np.sign(way) * max(abs(way), width), width)
+            shift = float(np.clip(shift, min(self.shifts.values()), max(self.shifts.values())))
             if self._disagrees(Refit.of(self.fit, "", {self.setting: shift})):
                 return shift
         return None
