@@ -119,7 +119,7 @@ ROLES: Mapping[str, Role] = {
     ),
     "randomised": Role("Randomised or not", meanings=_YES_NO),
     "spread_type": Role(
-        "Kind of spread (SD or SE)",
+        "Kind of spread (SD, SE, quartiles or range)",
         meanings={"sd": "SD", "se": "Standard error", "variance": "Variance", "margin": "Half of a 95% CI"}
         | {"quartiles": "Median with quartiles", "range": "Median with range"},
     ),

@@ -75,7 +75,7 @@ _DESIGN = pattern(r"design|(study|trial).?type")
 _NEGATIVE = pattern(r"[-−–] ?[.,]?\d")
 _TECHNICAL = pattern(r"^\.|(?<![a-z])(id|code|yi|vi|sei)(?![a-z])")
 _FLAG_DOUBTS = {
-    "spread_type": "may say whether each row's spreads are SDs or standard errors",
+    "spread_type": "may say what each row reports, such as SDs, standard errors, or medians with quartiles",
     "effect_scale": "may give some effects another scale than the one that is stated",
     "value_kind": "may say that some rows' means are changes",
     "level": "may give the level of each row's confidence interval",
@@ -197,7 +197,7 @@ def _add_spread_type(proposal: Proposal) -> None:
     unnamed = proposal.columns_for("spread") or ([] if proposal.standard else paired)
     if unnamed and not proposal.columns_for("spread_type"):
         first = quote(min(unnamed, key=list(proposal.sample).index))
-        doubt = f"The sheet does not say whether the spreads under {first} are SDs or standard errors."
+        doubt = f"The sheet does not say whether the spreads under {first} are SDs, standard errors or another kind."
         proposal.add(None, "spread_type", doubt, value="sd")
 
 

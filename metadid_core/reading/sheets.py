@@ -266,13 +266,19 @@ def _find_table(grid: Grid) -> Sheet:
     body = grid.cells.iloc[at + 1 :]
 
     _require_aligned(grid, body, int(grid.cells.index[at]))
-    body = _without_repeated_headers(body, head[at], filled)
+    repeats = _repeated_headers(body, head[at])
+    # A bare repeat comes of joining files. One under its own title starts another section of the table.
+    titles = [line for line in grid.cells.index[at:][repeats] if filled[line] == 1]
+    body = body.drop(body.index[repeats])
     if units := _units(body):
         # Of all units, only a percentage changes how a number is read.
         headings = [f"{h} (%)" if h and "%" in unit else h for h, unit in zip(headings, units, strict=True)]
         body = body.iloc[1:]
     end = _end_of_rows(body, filled)
-    body, outside = body.iloc[:end], pd.concat([grid.cells.iloc[: at - joined], body.iloc[end:]])
+    body, above, below = body.iloc[:end], grid.cells.iloc[: at - joined], body.iloc[end:]
+    if titles:
+        body, above = pd.concat([above.tail(1), body]), above.iloc[:-1]
+    outside = pd.concat([above, below])
     remarks = {number: " ".join(filter(None, row)) for number, row in outside.iterrows()}
     notes = [Note(f"Row {number}, {quote(text)}, was not read as data.") for number, text in remarks.items()]
     if body.empty:
@@ -288,7 +294,13 @@ def _find_table(grid: Grid) -> Sheet:
         notes.append(Note(f"{count} no heading, and so went unread."))
     named = [i for i, heading in enumerate(headings) if heading]
     table = body.iloc[:, named].set_axis(distinct([" ".join(headings[i].split()) for i in named]), axis=1)
-    return _tidied(table[(table != "").any(axis=1)], notes, tuple(remarks.values()))
+    sheet = _tidied(table[(table != "").any(axis=1)], notes, tuple(remarks.values()))
+    if not titles:
+        return sheet
+    sections = sheet.cells[SECTION].unique().tolist() if SECTION in sheet.cells else []
+    if len(sections) <= len(titles):
+        raise _stacked("Their titles could not be used to tell them apart.")
+    return replace(sheet, remarks=(*sheet.remarks, *sections))
 
 
 def _tidied(table: pd.DataFrame, notes: Sequence[Note] = (), remarks: tuple[str, ...] = ()) -> Sheet:
@@ -406,18 +418,21 @@ def _require_aligned(grid: Grid, body: pd.DataFrame, header_row: int) -> None:
         raise DataError(problems)
 
 
-def _without_repeated_headers(
-    body: pd.DataFrame, header: list[str], filled: "pd.Series[int]"
-) -> pd.DataFrame:
-    """A bare repeat comes of joining files. One under its own title starts another table."""
+def _repeated_headers(body: pd.DataFrame, header: list[str]) -> list[int]:
+    """The positions of the rows that repeat the header. One that rewords a heading could change its meaning."""
     same = sum((body[column] == name).astype(int) for column, name in zip(body, header, strict=True) if name)
-    repeats = np.flatnonzero(2 * np.asarray(same) > max(sum(map(bool, header)), 2))
-    if any(at > 0 and filled[body.index[at - 1]] == 1 for at in repeats.tolist()):
-        cause = f"This sheet holds {len(repeats) + 1} tables, one below another, each with its own header."
-        raise DataError.of(
-            "stacked_tables", cause, f"Copy the table of one outcome to a sheet of its own. {USE_TEMPLATE}"
-        )
-    return body.drop(body.index[repeats]) if len(repeats) else body
+    repeats: list[int] = np.flatnonzero(2 * np.asarray(same) > max(sum(map(bool, header)), 2)).tolist()
+    for number, row in body.iloc[repeats].iterrows():
+        for first, own in zip(header, row, strict=True):
+            if first and own and first.casefold().split() != own.casefold().split():
+                raise _stacked(f"Row {number} has the heading {quote(own)} in place of {quote(first)}.")
+    return repeats
+
+
+def _stacked(reason: str) -> DataError:
+    cause = f"This sheet holds several tables, one below another. {reason}"
+    remedy = "Give them the same headings and a title each, or copy one table to a sheet of its own."
+    return DataError.of("stacked_tables", cause, remedy)
 
 
 def _units(body: pd.DataFrame) -> list[str]:

@@ -58,9 +58,30 @@ def test_an_effects_p_gives_the_se_where_nothing_else_does():
     assert [problem.study for problem in checked.problems] == ["C"]
 
 
-def test_the_titles_of_sections_become_a_column():
-    head, row = "Study,n (I),Mean (I),SD (I),n (C),Mean (C),SD (C)", "{},20,8,2,20,10,3"
-    sheet = "\n".join([head, "Pain", row.format("A"), row.format("B"), "Sleep", row.format("B")])
+def stacked(lines):
+    """A sheet from words: "head" is the header, a single letter is a study, and any other word is a title."""
+    head = "Study,n (I),Mean (I),SD (I),n (C),Mean (C),SD (C)"
+    known = {"head": head, "errors": head.replace("SD", "SE")} | {s: f"{s},20,8,2,20,10,3" for s in "AB"}
+    return "\n".join(known.get(line, line) for line in lines.split())
+
+
+@pytest.mark.parametrize(
+    ("lines", "reason"),
+    [
+        ("head A errors B", "Row 3 has the heading “SE (I)” in place of “SD (I)”"),
+        ("Pain head A Sleep errors B", "Row 5 has the heading “SE (I)”"),
+        ("head A Sleep head B", "titles could not be used"),
+        ("Pain Final head A Sleep Final head B", "titles could not be used"),
+    ],
+)
+def test_stacked_tables_that_could_be_confused_are_refused(lines, reason):
+    (problem,) = opened(stacked(lines)).file.unreadable
+    assert problem.code == "stacked_tables" and reason in problem.cause
+
+
+@pytest.mark.parametrize("lines", ["head Pain A B Sleep B", "Review Pain head A B Sleep head B"])
+def test_the_titles_of_sections_become_a_column(lines):
+    sheet = stacked(lines)
     assert doubted(opened(sheet)) == ["Section"]
     assert {name: own.ids for name, own in outcomes(mapped(sheet)).items()} == {
         "Pain": ("A", "B"),

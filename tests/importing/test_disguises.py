@@ -145,7 +145,7 @@ def with_errors(*column):
 def test_a_column_that_says_standard_error(layout, column):
     table = with_errors(*column)
     assert contrasts(layout(table)) == approx(contrasts(finals()), rel=1e-3)
-    assert "SDs or standard errors" in refusal(table.to_csv(index=False))
+    assert "SDs, standard errors" in refusal(table.to_csv(index=False))
 
 
 def test_standard_errors_in_every_row_or_under_an_unknown_word():

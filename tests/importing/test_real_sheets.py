@@ -15,7 +15,6 @@ from metadid_core.results import live_fit
 from metadid_core.review import Review
 from metadid_core.studies import by_study, check, find_warnings
 from tests.importing.sheets import imported, mapped, opened
-from tests.problems import codes
 from tests.studies.samples import said, same
 
 WITHIN_PEOPLE = (
@@ -191,9 +190,10 @@ def test_tidy_published_tables_take_one_click(shared, tmp_path):
 
 
 def test_a_hopeless_sheet_gets_its_cause_and_the_template(shared):
-    stacked, empty = (
-        opened((shared / "sheets" / name).read_bytes()) for name in ("stacked_tables.xlsx", "no_numbers.xlsx")
-    )
-    problems = [*stacked.file.unreadable, why_no_results(empty.file.sheet)]
-    assert codes(problems) == ["stacked_tables", "no_results"]
-    assert "18 tables" in problems[0].cause and all("template" in problem.remedy for problem in problems)
+    problem = why_no_results(opened((shared / "sheets" / "no_numbers.xlsx").read_bytes()).file.sheet)
+    assert problem.code == "no_results" and "template" in problem.remedy
+
+
+def test_stacked_tables_are_read_as_sections(shared):
+    cells = opened((shared / "sheets" / "stacked_tables.xlsx").read_bytes()).file.sheet.cells
+    assert (len(cells), cells["Section"].nunique()) == (96, 18)
