@@ -422,45 +422,30 @@ class RowParser:
                 self.add_problem("missing_value", column, needed, "Type the value, or leave the study out.")
         if is_ratio and not self.problems:
             values |= events.on_log_scale(values)
-        self._check_trend(design, values)
-        self._check_imbalance(design)
+        self._check_biases(design, values)
         if self.problems or scale is None:
             return None
         further = {name: values[name] for name in (*columns.BIASES, "off_centre") if name in values}
         return ReportedEffect(values["effect"], values["effect_se"], scale, from_arms=False, **further)
 
-    def _check_imbalance(self, design: Design | None) -> None:
-        """Check that a reported baseline imbalance suits the design and has a standard error."""
-        given = {"imbalance", "imbalance_se"} & self.readings.keys()
-        if given and design and not DESIGNS[design].has_control_change:
-            cause = (
-                f"The {DESIGNS[design].label.lower()} design does not compare two groups before treatment."
-            )
-            remedy = "Clear the imbalance and its SE, or correct the design."
-            self.add_problem("imbalance_not_observed", min(given), cause, remedy)
-        elif len(given) == 1:
-            (absent,) = {"imbalance", "imbalance_se"} - given
-            cause = "The baseline imbalance and its standard error are needed together."
-            self.add_problem("missing_value", absent, cause, "Type both, or clear both.")
-
-    def _check_trend(self, design: Design | None, values: Mapping[str, float]) -> None:
-        """Check that a reported control group's change suits the design and has a valid standard error."""
-        given = {"trend", "trend_se"} & self.readings.keys()
-        if given and design and not DESIGNS[design].has_control_change:
-            cause = f"The {DESIGNS[design].label.lower()} design does not measure the control group's change."
-            remedy = "Clear that change and its SE, or correct the design."
-            self.add_problem("trend_not_observed", min(given), cause, remedy)
-        elif len(given) == 1:
-            (absent,) = {"trend", "trend_se"} - given
-            cause = "The control group's change and its standard error are needed together."
-            self.add_problem("missing_value", absent, cause, "Type both, or clear both.")
-        elif values.get("trend_se", NAN) >= values.get("effect_se", NAN):
-            cause = (
-                "The standard error of the control group's change must be smaller than that of the effect."
-            )
-            self.add_problem(
-                "trend_se_too_large", "trend_se", cause, "Check both SEs, or clear that change and its SE."
-            )
+    def _check_biases(self, design: Design | None, values: Mapping[str, float]) -> None:
+        """Check that a reported trend or imbalance suits the design and has a valid standard error."""
+        for name, what in {
+            "trend": "the control group's change",
+            "imbalance": "the baseline imbalance",
+        }.items():
+            given = (pair := {name, f"{name}_se"}) & self.readings.keys()
+            if given and design and not DESIGNS[design].has_control_change:
+                cause = f"The {DESIGNS[design].label.lower()} design does not measure {what}."
+                remedy = "Clear it and its SE, or correct the design."
+                self.add_problem(f"{name}_not_observed", min(given), cause, remedy)
+            elif len(given) == 1:
+                cause = f"{what.capitalize()} and its standard error are needed together."
+                self.add_problem("missing_value", min(pair - given), cause, "Type both, or clear both.")
+            elif name == "trend" and values.get("trend_se", NAN) >= values.get("effect_se", NAN):
+                cause = f"The standard error of {what} must be smaller than that of the effect."
+                remedy = "Check both SEs, or clear that change and its SE."
+                self.add_problem("trend_se_too_large", "trend_se", cause, remedy)
 
     def _arm(self, group: Group, design: Design, values: Mapping[str, float], *, same_people: bool) -> Arm:
         """Build one group's `Arm` from the row's validated numbers."""

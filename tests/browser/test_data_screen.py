@@ -230,7 +230,7 @@ def test_pasted_rows_that_arrive_unticked_have_their_problems_listed(data):
     press(data, "Read these cells")
     confirm(data)
     expect(status(data)).to_contain_text("2 of 5 studies")
-    for words in ("3 unticked rows have problems", "This is missing", "above zero", "at least 2 people"):
+    for words in ("3 unticked rows have problems", "This is missing", "above zero", "too few people"):
         expect(data.locator(".st-key-problems")).to_contain_text(words)
     fill(data, "Control after SD of C", "2.5")
     press(data, "Use it")
