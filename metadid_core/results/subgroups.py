@@ -110,9 +110,11 @@ class Subgroups:
     def difference_sentences(self) -> list[str]:
         """Return sentences that compare each subgroup with the reference."""
         lead = f"Subgroups are compared with {self.called(self.groups[0].name)}, the reference."
-        how = "equals the reference multiplied" if self.units.display.null else "differs from the reference"
+        how = "effect differs from the reference"
+        if self.units.display.log_axis:
+            how = f"{self.units.name} is that of the reference multiplied"
         return [lead] * (len(self.groups) > 1) + [
-            f"For {self.called(d.of)}, the effect {how} by {self.units.full_change(d.effect)}. "
+            f"For {self.called(d.of)}, the {how} by {self.units.full_change(d.effect)}. "
             f"The probability that treatment {self._does('lower' if d.chance_lower > 0.5 else 'higher')} there "
             f"than in the reference is {chance(max(d.chance_lower, 1 - d.chance_lower))}."
             for d in self.from_reference
@@ -133,7 +135,7 @@ class Subgroups:
         if self.own_trends:
             sentences.append("Each subgroup with control groups has its own mean time trend.")
         elif any(map(self.fit.model.borrowing.has_trend, self.fit.model.studies)):
-            sentences.append("The average time trend is assumed to be the same in every subgroup.")
+            sentences.append("One average time trend is estimated for all the subgroups together.")
         if POOLED in self.fit.settings.priors.chosen():
             sentences.append("Your prior on the pooled effect applies to each subgroup.")
         if self.singles:

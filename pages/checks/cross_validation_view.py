@@ -57,11 +57,12 @@ def borrowing_verdict(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> tuple[bo
     answer = f"Correcting for the time trend {outcome} here"
     units, size = fit.units, min(corrected, face)
     overstated = replace(units, precision=size).difference(bias, fit.mixed_directions)
+    example = " (a factor of 1.25 is 25% too high or 20% too low)" * units.display.log_axis
     sentences = [
         f"{answer}." if covers else f"{answer}, {'and' if harms else 'but'} its intervals are too narrow.",
         "With a study's control group hidden, the estimate misses the study's real result, on average, by "
         f"{units.size(units.number(corrected, size))} with the correction, and "
-        f"{units.size(units.number(face, size))} without it{' (1.1 is a miss of about 10%)' * units.display.log_axis}.",
+        f"{units.size(units.number(face, size))} without it{example}.",
         f"Without the correction, treatment seems to leave the outcome {overstated} than it really did, on average.",
         _coverage_sentence(fit, hidden),
         "With so few studies, this is weak evidence." * (count < FEW),

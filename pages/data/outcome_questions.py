@@ -19,7 +19,7 @@ _MEASURES: dict[ScaleName, tuple[str, str]] = {
     "smd": ("Standardised mean difference (SMD)", "Use when the studies used different instruments."),
     "relative": (
         "Percentage change",
-        "Use for outcomes with a true zero, such as weight. Not for most questionnaire scores.",
+        "Use where 0 means none, as for weight or a symptom score that starts at 0. Not for other scores.",
     ),
     "ratio_of_means": (
         "Ratio of means",

@@ -187,8 +187,8 @@ def weights(lesson: Weights) -> None:
         )
         _slider(lesson, "rho", shown)
         _notice(
-            "An uncontrolled study looks more precise, so it gets about twice the weight of a controlled "
-            "before-after study. Converting back to points is unreliable: the choice of SD can double the effect."
+            "An uncontrolled study has no control group to add chance error, so it looks more precise and gets "
+            "about twice the weight. Converting back to points is unreliable: the answer depends on the SD chosen."
         )
     with right:
         if not shown.charts:

@@ -9,6 +9,7 @@ TERMS = {
     "baseline": "The measurement taken before treatment starts.",
     "baseline imbalance": "A difference between the treatment group and the control group before treatment starts. "
     "If it is ignored, it is mistaken for an effect of treatment.",
+    "Bayesian": "A way of analysing data that starts from a prior, and gives the probability of each size of effect.",
     "borrowing": "Using what other studies measured to correct a study that did not measure it. An uncontrolled "
     "study borrows the time trend of other studies' control groups.",
     "change-score study": "A controlled study that reports only how much each group changed.",

@@ -220,7 +220,8 @@ class TreatedTipping(Tipping):
         )
 
     def _comparisons(self, point: float) -> Sentences:
-        return self._against_controls(point), self._control_trend()
+        unseen = "Control groups do not show regression to the mean, which could change this conclusion."
+        return self._against_controls(point), self._control_trend(), unseen * bool(self.fit.second_result)
 
     def _control_trend(self) -> str:
         """State the control groups' average change, if any study measures it."""
