@@ -17,8 +17,8 @@ from tests.browser import harness
 from tests.browser.visitor import bring, point_on
 from tests.tables import literature
 
-# Back and forth, since a click on the thumb itself moves nothing. From the middle, which every chart shows.
-MOVES = (3, 6, 2, 5, 1, 4, 0)
+# Back and forth, since a click on the thumb itself moves nothing. The first is beside the middle, where some start.
+MOVES = (4, 6, 2, 5, 1, 3, 0)
 # The screen, what to click first, the slider, and how far along it the moves start and end.
 SLIDERS = [
     ("Assumptions", [], "Extra trend in uncontrolled studies", (0.35, 0.65)),
