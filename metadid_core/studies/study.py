@@ -73,7 +73,7 @@ DESIGN_LABELS = {design: traits.label for design, traits in DESIGNS.items()}
 OBSERVED_CELLS = {design: traits.cells for design, traits in DESIGNS.items()}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cell:
     """One group at one time: a mean and its SD, or a count of events and its exposure. NaN where not reported."""
 
@@ -81,6 +81,16 @@ class Cell:
     sd: float = math.nan
     events: float = math.nan
     exposure: float = math.nan
+
+    def _numbers(self) -> tuple[float | None, ...]:
+        """The statistics with None for NaN, which equals nothing, so that cells with the same numbers are equal."""
+        return tuple(None if math.isnan(x) else x for x in (self.mean, self.sd, self.events, self.exposure))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Cell) and self._numbers() == other._numbers()
+
+    def __hash__(self) -> int:
+        return hash(self._numbers())
 
 
 @dataclass(frozen=True)

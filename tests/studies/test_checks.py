@@ -112,7 +112,7 @@ def test_a_list_in_a_users_column_does_not_change_how_results_are_read():
 
 def test_a_reported_effect():
     first, second = studies(EFFECTS + "A,did,-0.4,0.2,Hedges' g,0.1,0.15\nB,rct,2,1,MD,,")
-    assert first.reported == ReportedEffect(-0.4, 0.2, "smd", 0.1, 0.15)
+    assert repr(first.reported) == repr(ReportedEffect(-0.4, 0.2, "smd", 0.1, 0.15))
     assert same(second.reported, ReportedEffect(2.0, 1.0, "absolute"))
 
 

@@ -67,7 +67,7 @@ def test_chains_die_with_a_killed_server(running, tmp_path):
     (temp := tmp_path / "temp").mkdir()
     script = (
         "import os, time; from tests.system.test_supervision import *; print(os.getpid(), flush=True);"
-        "Runner(Limits(patience=600)).request('owner', 1, sample, {}, run(ENDLESS)); time.sleep(600)"
+        "Runner(Limits(patience=600)).request('owner', 1, stan.sample, {}, run(ENDLESS)); time.sleep(600)"
     )
     command = [sys.executable, "-c", script]
     with subprocess.Popen(command, env=environment(TMPDIR=str(temp)), stdout=subprocess.PIPE) as starter:
