@@ -125,7 +125,11 @@ CONDITIONS: dict[str, dict[str, Test]] = {
         "Missing correlations are estimated from the reported ones.": _assumes_rho,
     },
     "measure_correlation": {"No study has several measures.": _has_several_measures},
-    "assumed_icc": {"No study that allocated whole clinics or schools needs it.": _some(lacks_icc)},
+    "assumed_icc": {
+        "Either no study allocated whole clinics or schools, or each that did gives its own value.": _some(
+            lacks_icc
+        )
+    },
     "borrowed_sd_factor": {"No study has a borrowed SD.": _some(lambda study, _: bool(study.borrowed))},
     "overdispersion": {
         "The studies do not count events.": _some(lambda study, _: study.has_events),

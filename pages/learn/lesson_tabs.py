@@ -188,7 +188,8 @@ def weights(lesson: Weights) -> None:
         _slider(lesson, "rho", shown)
         _notice(
             "An uncontrolled study has no control group to add chance error, so it looks more precise and gets "
-            "about twice the weight. Converting back to points is unreliable: the answer depends on the SD chosen."
+            "about twice the weight of a controlled one. Converting back to points is unreliable too: the answer "
+            "depends on the SD chosen."
         )
     with right:
         if not shown.charts:

@@ -220,7 +220,7 @@ class TreatedTipping(Tipping):
         )
 
     def _comparisons(self, point: float) -> Sentences:
-        unseen = "Control groups do not show regression to the mean, which could change this conclusion."
+        unseen = "This comparison leaves out regression to the mean, which could still change the conclusion."
         return self._against_controls(point), self._control_trend(), unseen * bool(self.fit.second_result)
 
     def _control_trend(self) -> str:

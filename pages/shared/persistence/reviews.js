@@ -85,7 +85,7 @@ export default ({ data, parentElement, setTriggerValue }) => {
       : "This browser holds the only copy, and may erase it after a week without a visit. Save your analysis as a file on the Export screen.";
     const advice = isOff()
       ? ["Nothing is kept, so a reload loses whatever you have not saved as a file."]
-      : [copies, "On a shared computer, turn this off to erase the list and stop keeping your work. Files that are already saved stay until you delete them."];
+      : [copies, "On a shared computer, turn this off to erase the list and stop all saving. Files that are already saved stay until you delete them."];
     const box = make("input", { type: "checkbox", checked: !isOff(), onchange });
     footer.append(make("label", {}, box, "Keep my work in this browser"), ...advice.map((textContent) => make("small", { textContent })));
     return footer;
