@@ -2,7 +2,8 @@
 
 Both engines fit normal blocks. For a count, the usual estimate and its variance make a poor normal likelihood when
 events are rare, and none at all when there are no events. So each cell gets the normal likelihood under which its
-posterior has the same mean and variance as under the exact binomial or Poisson one. See "Events" in docs/model.md.
+posterior has the same mean and variance as under the exact binomial or Poisson one.
+See "Rare events" in docs/model.md.
 """
 
 from dataclasses import dataclass, replace

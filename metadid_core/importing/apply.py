@@ -146,7 +146,11 @@ def _structural_problems(cells: pd.DataFrame, mapping: ImportMapping) -> Iterato
 
 
 def _table(comparisons: Sequence[PairedRows], mapping: ImportMapping) -> Table:
-    """A table under the standard names keeps its columns and their order. Any other gets the usual order."""
+    """Build the table of studies, with one row for each comparison.
+
+    A sheet that uses the standard names keeps its columns and their order, and any other gets the usual order.
+    Unless a column names the arms, `arm` is left blank in studies that have only one treated group.
+    """
     records = [comparison.cells for comparison in comparisons]
     if not mapping.having("arm"):
         # A group's own label names an arm only where its study has another.

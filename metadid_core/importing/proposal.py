@@ -74,7 +74,11 @@ class Proposal:
         return sentence
 
     def mapping(self) -> ImportMapping:
-        """The finished proposal, in the order of the sheet's columns."""
+        """Return the proposed role of each column, in the sheet's order.
+
+        If the documented conventions are trusted, doubts about them become notes. In that case, or if the headings
+        are the standard ones, doubtful cells of summary data are left for the user to correct in the table.
+        """
         order = {name: at for at, name in enumerate(self.sample.columns)}
         # A study's name keeps the order of author and year.
         studies = (each for each in self.found if each.role == "study")

@@ -214,7 +214,7 @@ def build_blocks(
     has = random_effects.pool_of != NO_POOL
     has[:, THETA] = True
     loadings = np.array([study.traits.loadings for study in studies], float)
-    # Where trends are not parallel, the treated mean after gains δ − λγ, and so does the effect contrast.
+    # Where trends are not parallel, the treated mean after gains s − λγ, and so does the effect contrast.
     regresses = np.array(list(map(Borrowing(studies, settings).regresses, studies)))
     loadings[regresses, EFFECT, GAMMA] -= settings.regression_to_mean
     offsets = np.zeros(contrasts.seen.shape)

@@ -83,7 +83,7 @@ class RowGrouping:
         return _labels(zip(*self.people.T.tolist(), self.measure.tolist(), strict=True))
 
     def several(self, labels: Indices) -> bool:
-        """Whether some block has rows with different `labels`."""
+        """Whether some block has rows with different `labels`. No label may occur in more than one block."""
         return len(np.unique(labels)) > len(self.members)
 
     @cached_property
@@ -200,6 +200,7 @@ def _arm(row: Comparison) -> tuple[str, str]:
 
 
 def _measure(row: Comparison) -> str:
+    """Return the name of the row's instrument, such as a questionnaire, in a form that ignores case."""
     return row.measure.casefold()
 
 

@@ -236,6 +236,7 @@ class OutcomeAnalysis:
         """
 
         def followed(settings: Settings) -> Settings:
+            """Give the excluded rows their new ids, and drop the exclusions of deleted rows."""
             if moved is None:
                 return settings
             return settings.replace(exclude=[moved[name] for name in settings.exclude if name in moved])

@@ -146,7 +146,7 @@ def show(problems: Sequence[Problem]) -> None:
 
 
 def tools() -> None:
-    """Show the controls below the table."""
+    """Show the controls below the table, which add a column and tick or delete all the unticked rows."""
     analysis = state.analysis()
     shown = state.get("editor").layout.columns
     absent = [name for name in _KNOWN if name not in shown]

@@ -51,7 +51,7 @@ def awaits_a_tick() -> bool:
 
 
 def show(problems: Sequence[Problem], unticked: Sequence[Problem]) -> None:
-    """Show the problems of the included rows and of the `unticked` ones."""
+    """Show one card for each row that has problems, whether it is included or `unticked` (left out)."""
     ids, listed = check(state.analysis().data).ids, _listed()
     open_ = _cards([*problems, *unticked], ids)
     listed.unticked |= {p.row for p in unticked if p.row is not None and p.column != "study_id"}
