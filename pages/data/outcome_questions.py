@@ -106,6 +106,7 @@ def _measure() -> None:
     """Ask for the effect measure."""
 
     def choose(scale: ScaleName | None) -> None:
+        """Set the effect measure, and give an empty default table the columns for that measure."""
         if not scale:
             return
         work = state.work()
@@ -130,9 +131,11 @@ def _direction() -> None:
     """Ask whether higher or lower values are better, for the whole table or study by study."""
 
     def choose(way: str) -> None:
+        """Record whether higher or lower values of the outcome are better."""
         state.change(state.work().with_better(way), "saying which way is better")
 
     def write(lower: Collection[str]) -> None:
+        """Record that lower values are better in these rows, and higher values in the rest."""
         ways = {name: "lower" if name in lower else "higher" for name in checked.ids}
         data = edits.with_answers(state.analysis().data, "direction", ways)
         state.change(state.work().with_data(data), "saying which way is better")
@@ -165,6 +168,7 @@ def allocation(works: Sequence[OutcomeAnalysis] = ()) -> None:
         question = f"{'Was' if len(unknown) == 1 else 'Were'} {which} randomised?"
 
     def write(randomised: Collection[str]) -> None:
+        """Record these studies as randomised, and the other listed studies as not randomised."""
         answers = {name: "yes" if name in randomised else "no" for name in names}
         state.revise(state.review().with_allocations(answers), "saying which were randomised")
         state.discard_drafts(_draft("randomised", ""))
@@ -181,6 +185,7 @@ def _ask(
     sorting = _draft(column, "open")
 
     def chosen(choice: str | None) -> None:
+        """Apply an answer that covers all studies, or open or close the study-by-study list."""
         # Clicking the selected button reports None. For "Study by study", that opens or closes the list.
         state.drafts()[sorting] = (choice or answer) == _BY_STUDY and not (choice is None and shown)
         if choice and choice != _BY_STUDY:
@@ -197,6 +202,7 @@ def _pick(column: str, names: Sequence[str], now: list[str], write: Callable[[li
     """Let the user select among `names`, starting from `now`, and pass the selection to `write` when done."""
 
     def done() -> None:
+        """Save the study-by-study selection and discard its draft."""
         write(state.drafts().get(key, []))
         state.discard_drafts(_draft(column, ""))
 

@@ -327,10 +327,12 @@ def up_to_date(data: Dataset, entry: Entry) -> Entry:
     edited, record = _edited(data, entry), row_called(data, entry.study)
 
     def cell(old: TypedCell, group: Group) -> TypedCell:
+        """Return the cell with any edited values in place of the old ones."""
         new = [edited.get(column, old.values[at]) for at, column in enumerate(_cell_columns(old, group))]
         return replace(old, values=(*new, *old.values[len(new) :]))
 
     def arm(old: TypedArm) -> TypedArm:
+        """Return the arm with any edits to its sample sizes, correlation and cells applied."""
         n, rho = edited.get(f"n_{old.group}", old.n), edited.get(f"rho_{old.group}", old.rho)
         n_pre = edited.get(f"n_pre_{old.group}", old.n_pre)
         return TypedArm(old.group, n, tuple(cell(each, old.group) for each in old.cells), rho, n_pre)

@@ -156,18 +156,22 @@ def _sensitivity(subject: ExportedOutcome) -> Iterator[Figure]:
     shading = f"The shaded area shows the effects that agree with the conclusion. {claim(fit).criterion}"
 
     def alternatives() -> style.Chart:
+        """Draw the overview of the sensitivity analyses."""
         return plots.overview_chart(fit, overview(fit))
 
     def influence() -> style.Chart:
+        """Draw the leave-one-out estimates for the most influential studies."""
         return plots.refit_chart(fit, leave_one_out(fit).rows(MOST_INFLUENTIAL), zoom=True)
 
     def specifications() -> style.Chart:
         return plots.specification_chart(specification_curve(fit))
 
     def swept(knob: SweptSetting) -> style.Chart:
+        """Draw the pooled effect across the values of one setting."""
         return plots.sweep_chart(sweep(fit, knob))
 
     def tipped(setting: str) -> style.Chart:
+        """Draw the tipping-point analysis for one setting."""
         return plots.tipping_chart(tipping_point(fit, setting=setting))
 
     title = "The conclusion under other choices"
@@ -203,6 +207,7 @@ def _checks(fit: Fit) -> Iterator[Figure]:
     """Yield the predictive checks, the funnel plot and, if it can be run, the time trend's cross-validation."""
 
     def agreement() -> style.Chart:
+        """Draw each study design's residual difference from the other designs."""
         return check_charts.agreement_chart(
             fit, model_verdict.design_checks(fit, predictive.replicated_effects(fit))
         )

@@ -157,6 +157,7 @@ def _priors(fit: Fit) -> Iterator[str]:
     chosen = fit.settings.priors.chosen()
 
     def described(name: str) -> str:
+        """Return a parameter's label followed by a description of its prior."""
         label = quantity_label(fit.model, name)
         return f"{label[0].lower()}{label[1:]}, {prior_text(fit, name)}"
 

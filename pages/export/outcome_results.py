@@ -59,6 +59,7 @@ def included(fit: Fit) -> pd.DataFrame:
     settings, studies = fit.settings, by_study(fit.analysis.studies)
 
     def column(read: Callable[[Comparison], object]) -> list[str]:
+        """Return a table column that lists each study's distinct values of one attribute."""
         return [_distinct(map(read, rows)) for rows in studies.values()]
 
     columns = [
@@ -281,6 +282,7 @@ class OutcomeResults:
         self.main.say(_citing(alternatives.sentences(), self.drawn.get("sensitivity"), table), uncounted)
 
         def tell(key: str, find: Callable[[Fit], SensitivityResult]) -> None:
+            """Add a sensitivity analysis's findings to the main text, citing its figure, if that was drawn."""
             if key in self.drawn:
                 answer, *details = find(fit).sentences()
                 answer = answer.replace(f"The conclusion that {claim(fit)}", "The conclusion")

@@ -157,6 +157,7 @@ def script_tab(subject: ExportedOutcome) -> None:
     review, visitor = state.review(), state.visitor()
 
     def written(subject: ExportedOutcome) -> str:
+        """Return the script that reproduces the exported outcomes."""
         return script(*exported_outcomes(subject, review).values())
 
     text = written(subject)

@@ -214,6 +214,7 @@ def _remove(origin: str) -> None:
 
 
 def _adding() -> None:
+    """Show the form that adds an outcome to the review."""
     with st.form("new outcome", clear_on_submit=True):
         st.markdown("**Add an outcome**")
         name = st.text_input("Name of the new outcome", placeholder="such as sleep")
@@ -224,6 +225,7 @@ def _adding() -> None:
 
 
 def _pooling() -> None:
+    """Show the controls that combine several outcomes as instruments of a single outcome."""
     review = state.review()
     with st.container(border=True):
         st.markdown("**Pool instruments of one outcome**")

@@ -59,14 +59,17 @@ class OutcomeFinding:
 
     @cached_property
     def studies(self) -> int:
+        """Return the number of distinct studies in the analysis."""
         return len(by_study(self.work.analysis.studies))
 
     @cached_property
     def people(self) -> per_study.Participants:
+        """Return the count of participants in the analysed studies."""
         return per_study.count_participants(self.work.analysis.studies)
 
     @cached_property
     def pooled(self) -> Estimate | None:
+        """Return the pooled effect estimate, or None if there is no fit."""
         return self.fit.estimate() if self.fit else None
 
     @cached_property
@@ -104,6 +107,7 @@ class OutcomeFinding:
 
     @property
     def _as_fitted(self) -> Analysis:
+        """Return the analysis set to the engine that produced the fit, or to the live engine if unfitted."""
         return self.work.analysis.with_settings(engine=self.fit.posterior.engine if self.fit else "live")
 
 
@@ -138,10 +142,12 @@ def in_numbers(findings: Sequence[OutcomeFinding]) -> pd.DataFrame:
     """Return a table with one row for each outcome, unrounded and in the units on screen."""
 
     def numbers(name: str, effect: Estimate | None, units: Units | None) -> dict[str, float | None]:
+        """Return an estimate and its interval limits as three named columns on the display scale."""
         values = map(units.display.effect, astuple(effect)) if units and effect else [None] * 3
         return dict(zip([name, f"{name}, lower", f"{name}, upper"], values, strict=True))
 
     def row(found: OutcomeFinding) -> dict[str, object]:
+        """Return one outcome's row of the numeric summary table."""
         units, tested = found.fit.units if found.fit else None, found.robustness()
         return {
             "Outcome": found.name,
@@ -198,11 +204,13 @@ def row(found: OutcomeFinding, instead: str = "", *, name_level: bool = False) -
 
 
 def _cell(text: str, detail: str, kind: str = "", unit: str = "") -> str:
+    """Return the HTML of a table cell, with its text, unit and smaller detail text."""
     words = f"<span>{escape(text)}</span> {escape(unit)}"
     return f'<div class="{kind}">{words}<small>{escape(detail)}</small></div>'
 
 
 def _conclusion(found: OutcomeFinding) -> str:
+    """Return the HTML cell that gives an outcome's stated conclusion and whether it holds."""
     if not (claim := found.claim):
         return _cell(UNSTATED, "state one on Sensitivity")
     size = f" by over {threshold_text(found.fit, claim.boundary)}" if claim.boundary and found.fit else ""
@@ -225,6 +233,7 @@ def _intervals(found: OutcomeFinding) -> str:
     reach = 1.08 * max(max(-effect.lower, effect.upper) for effect in effects.values())
 
     def bar(kind: str, effect: Estimate) -> str:
+        """Return the HTML that draws a point estimate and its interval."""
         left, middle, right = (50 + 50 * end / reach for end in (effect.lower, effect.value, effect.upper))
         place = f"left:{left:.1f}%;width:{right - left:.1f}%"
         return f'<i class="{kind}" style="{place}"></i><b class="{kind}" style="left:{middle:.1f}%"></b>'

@@ -106,6 +106,7 @@ def hormone_chart(hours: float) -> alt.LayerChart:
     """Draw the hormone's true level through the day, marking the two measurements."""
 
     def at(hour: float) -> style.Row:
+        """Return the chart row for the level at this hour, as a percentage of baseline."""
         return {"hour": hour, "level": 100 * (1 + guided_lessons.change_after(hour))}
 
     place: style.Row = {
@@ -160,6 +161,7 @@ def rescue_chart(growth: Mapping[int, Estimates], upto: int, truth: float) -> al
 
 
 def _colour(colours: Mapping[str, str]) -> alt.Color:
+    """Return the encoding that gives each model its colour."""
     scale = alt.Scale(domain=list(colours), range=list(colours.values()))
     return alt.Color("model:N", scale=scale, legend=alt.Legend(title=None))
 

@@ -325,6 +325,7 @@ def _repeat_button(lesson: Simulator, *, running: bool, possible: bool) -> None:
     world = lesson.world
 
     def keep(count: int) -> None:
+        """Store the number of simulation repeats in the simulator's controls."""
         _change_controls(Simulator, repeats=count)
 
     if not lesson.repeats:

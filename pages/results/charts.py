@@ -107,6 +107,7 @@ def _points(
     model, units, values, points = fit.model, fit.units, extrapolation.column_values(fit.model, column), []
 
     def add(row: int, kind: str, size: float, change: style.Row) -> None:
+        """Add a row's point at its covariate value, jittered if the covariate is categorical."""
         if (value := values[row]) is not None:
             # The golden ratio spreads a category's points evenly, and the same way every time.
             x = names.index(regression.as_level(value)) + 0.6 * (row * 0.618 % 1 - 0.5) if names else value
@@ -137,6 +138,7 @@ def _band(fit: Fit, pool: str, column: str, names: list[str]) -> list[style.Row]
         return []
 
     def at(x: float, value: float | str, part: str) -> style.Row:
+        """Return the chart row for the mean time trend and its interval at one covariate value."""
         return {"x": x, "part": part, **style.span(moderators.trend_at(fit, pool, column, value), fit.units)}
 
     if names:

@@ -227,6 +227,7 @@ def show_absolute_effect(fit: Fit) -> None:
     typical, source = absolute_effects.typical_control(fit.analysis)
 
     def write(count: float | None) -> None:
+        """Set the assumed control risk or rate from a number of events per `per` units."""
         state.update(**{name: count and count / per})
 
     st.markdown("#### How many events does that come to?", anchors=False)

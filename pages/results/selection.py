@@ -17,6 +17,7 @@ def ask(fit: Fit, other: Fit) -> None:
     share = settings.regression_to_mean or other.settings.regression_to_mean
 
     def answer(choice: str) -> None:
+        """Set the regression-to-the-mean settings from the answer about selection on baseline values."""
         changes = {"regression_to_mean": share * (choice == YES), "selection_ruled_out": choice == NO}
         state.change(state.work().with_settings(**changes), "saying how the treated groups were chosen")
 

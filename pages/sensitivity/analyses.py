@@ -55,6 +55,7 @@ def _choosable_chart(figure: style.Chart, refits: Sequence[Refit], name: str, wh
     key = f"{state.current_key('choose')}:{name}"
 
     def clicked() -> None:
+        """Load the settings of the refit that was clicked in the chart."""
         for point in state.get(key).selection[CHOICE]:
             _load_refit(refits[point[PLACE]], whose)
 
@@ -97,6 +98,7 @@ def _load_changes(changes: Changes, name: str) -> None:
 
 
 def _load_refit(refit: Refit, whose: str) -> None:
+    """Apply a refit's settings to the main analysis, if it gave an estimate, and reset the selection."""
     if refit.effect and refit.changes:
         _load_changes(refit.changes, f"{whose}“{refit.label}”")
     state.renew("choose")
@@ -343,14 +345,17 @@ def _entry(scenario: Scenario, *, removed: bool) -> None:
 
 
 def _names() -> set[str]:
+    """Return the names of the current outcome's saved scenarios."""
     return {scenario.name for scenario in state.work().scenarios}
 
 
 def _name_draft() -> str:
+    """Return the key under which the scenario name being typed is stored for the current outcome."""
     return f"scenario name{state.work().origin}"
 
 
 def _typed_name() -> str:
+    """Return the scenario name that the user has typed, with whitespace normalised."""
     return " ".join(state.drafts().get(_name_draft(), "").split())
 
 
@@ -378,6 +383,7 @@ def _load_scenario(scenario: Scenario) -> None:
 
 
 def _remove(scenario: Scenario) -> None:
+    """Remove a saved scenario, as one undoable step."""
     now = state.work()
     others = tuple(other for other in now.scenarios if other != scenario)
     state.change(replace(now, scenarios=others), f"{_REMOVING} “{scenario.name}”")

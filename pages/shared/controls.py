@@ -116,6 +116,7 @@ def bound(name: str, value: object) -> dict[str, Any]:
 
 
 def _why_idle(name: str) -> str | None:
+    """Return the reason why a setting cannot affect the current analysis, or None if it can."""
     analysis = state.analysis()
     return disabled_reason(name, analysis.studies, analysis.settings)
 

@@ -163,6 +163,7 @@ def pooled_meaning(fit: Fit) -> str | None:
         parts.append("a controlled before-after design")
 
     def at_reference(terms: Iterable[Term]) -> str:
+        """Describe the covariates at their reference values: zero, or the reference category."""
         values = {t.column: "0" if t.level is None else f"“{t.against}”" for t in terms}
         return " and ".join(f"{column} at {value}" for column, value in values.items())
 

@@ -232,6 +232,7 @@ class Runner:
             self._drop_requests(key)
 
     def _is_wanted(self, key: Hashable) -> bool:
+        """Return whether any active request is for the job with this key."""
         with self._lock:
             return any(request.key == key for request in self._active_requests())
 
@@ -242,6 +243,7 @@ class Runner:
         return list(self._requests.values())
 
     def _drop_requests(self, key: Hashable) -> None:
+        """Remove all requests for the job with this key."""
         self._requests = {owner: asked for owner, asked in self._requests.items() if asked.key != key}
 
     def _end_worker(self) -> None:
@@ -251,6 +253,7 @@ class Runner:
             worker.close()
 
     def _size_in_bytes(self, result: object) -> int:
+        """Return a result's pickled size, capped at the limit for stored results."""
         # A result above the limit displaces all the others; refusing it would mean computing it for ever.
         return min(len(pickle.dumps(result)), self._limits.result_bytes)
 

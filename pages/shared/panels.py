@@ -62,10 +62,12 @@ def _list(found: Sequence[DataWarning], most: int, key: str, lead: str = "") -> 
 
 @memo(32)
 def _hints(data: Dataset, exclude: tuple[str, ...], scale: ScaleName) -> tuple[DataWarning, ...]:
+    """Return the warnings about suspicious numbers in the rows that are not excluded."""
     return find_warnings(Analysis(data).with_settings(exclude=exclude).studies, scale)
 
 
 def _dismiss(found: Sequence[DataWarning]) -> None:
+    """Mark these data warnings as dismissed, as one undoable step."""
     work = state.work()
     dismissed = tuple(dict.fromkeys([*work.dismissed, *(hint.key for hint in found)]))
     action = "dismissing a warning" if len(found) == 1 else "dismissing warnings"

@@ -124,6 +124,7 @@ def bind(key: str, value: T, write: Callable[[T], None], *, gradual: bool = Fals
     name = f"{key}#{version}" if version else key
 
     def changed() -> None:
+        """Pass the widget's new value to `write`, unless the event is out of date."""
         if work().origin != outcome:
             return
         new = st.session_state[name]

@@ -218,6 +218,7 @@ def _switcher(review: Review) -> None:
     """Show the box that chooses the outcome in view."""
 
     def turn(name: str) -> None:
+        """Apply pending table edits, then switch to the outcome with this name."""
         grid.apply_waiting_edits()
         if name in (names := state.review().names):
             state.workspace().turn_to(names.index(name))

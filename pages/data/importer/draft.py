@@ -53,6 +53,7 @@ class File:
 
     @classmethod
     def read(cls, content: bytes | str, mapping: ImportMapping) -> Self:
+        """Read the sheet that the mapping names, recording any problems instead of raising `DataError`."""
         sheets: tuple[str, ...] = ()
         try:
             sheets = sheet_names(content)
@@ -95,17 +96,20 @@ class Draft:
 
     @classmethod
     def _begun(cls, file: File, mapping: ImportMapping) -> Self:
+        """Create a draft, recording the columns that start with no role as `spare`."""
         used = {each.column for each in mapping.columns if each.role not in UNUSED}
         return cls(file, mapping, frozenset(each.column for each in mapping.columns) - used)
 
     @cached_property
     def result(self) -> ImportResult:
+        """Return the result of applying the mapping to the sheet, or the reasons why the file is unreadable."""
         if self.file.unreadable:
             return ImportResult(self.mapping, problems=list(self.file.unreadable))
         return apply_mapping(self.file.sheet, self.mapping)
 
     @property
     def ready(self) -> bool:
+        """Return whether the import has no problems and no unconfirmed guesses."""
         return not (self.result.problems or self.mapping.unconfirmed)
 
     @cached_property
@@ -115,6 +119,7 @@ class Draft:
 
     @property
     def studies(self) -> list[Comparison]:
+        """Return the comparisons of all outcomes in the imported table."""
         return [study for _, checked in self.parts for study in checked.studies]
 
     @cached_property
@@ -131,6 +136,7 @@ class Draft:
 
     @cached_property
     def hints(self) -> list[str]:
+        """Return warnings about suspicious numbers, prefixed by the outcome's name if there are several."""
         found = ((part.name, find_warnings(checked.studies, "absolute")) for part, checked in self.parts)
         return [f"{name} · " * (len(self.parts) > 1) + str(hint) for name, own in found for hint in own]
 
@@ -164,6 +170,7 @@ class Draft:
         return self._begun(self.file, mapping)
 
     def with_assignment(self, at: int, **changes: Any) -> Self:
+        """Return a draft with these changes made to the column assignment at index `at`."""
         columns = list(self.mapping.columns)
         columns[at] = columns[at].replace(note="", **changes)
         return self._with_columns(columns)
@@ -201,6 +208,7 @@ class Draft:
         return self._with_columns([e for e in columns if e.column or e.role != role or e is new])
 
     def with_meanings(self, at: int, meanings: dict[str, str]) -> Self:
+        """Return a draft with these meanings given to the cell values of the column at index `at`."""
         return self.with_assignment(at, values={**(self.mapping.columns[at].values or {}), **meanings})
 
     def with_another(self, at: int) -> Self:
@@ -210,10 +218,12 @@ class Draft:
         return self._with_columns(columns)
 
     def with_constant(self, role: str) -> Self:
+        """Return a draft with a new assignment that gives this role the same value in every row."""
         constant = Assignment(role=role, value=next(iter(ROLES[role].meanings), ""))
         return self._with_columns([*self.mapping.columns, constant])
 
     def without(self, at: int) -> Self:
+        """Return a draft without the column assignment at index `at`."""
         return self._with_columns([*self.mapping.columns[:at], *self.mapping.columns[at + 1 :]])
 
     def swapped(self, field: str, one: str, other: str) -> Self:
@@ -230,6 +240,7 @@ class Draft:
         return self.changed(corrections=(*others, new))._with_columns(self.mapping.columns)
 
     def _with_columns(self, columns: Sequence[Assignment]) -> Self:
+        """Return a draft with these assignments, adding unconfirmed guesses for unmapped cell values."""
         new = self.changed(columns=tuple(columns))
         return new.changed(columns=propose.with_all_values(new.mapping, new.cells).columns)
 
@@ -266,6 +277,7 @@ def sentence(study: Comparison) -> str:
 
 
 def _arm(arm: Arm, traits: DesignTraits) -> str:
+    """Describe an arm's change score, its post-treatment mean, or its means before and after treatment."""
     if traits.has_change_scores:
         return f"changed by {_number(arm.change.mean, '+')}"
     if traits.is_post_only:
@@ -288,6 +300,7 @@ def _counts(arm: Arm, traits: DesignTraits) -> str:
 
 
 def _reported(reported: ReportedEffect) -> str:
+    """Describe a reported effect in words, on the scale on which it was reported."""
     effect, trend, se = reported.effect, reported.trend, reported.effect_se
     if (display := DISPLAYS[reported.scale]).log_axis:
         return f"{display.name} {_number(display.effect(effect))} (SE of its logarithm {_number(se)})"
@@ -301,4 +314,5 @@ def _reported(reported: ReportedEffect) -> str:
 
 
 def _number(value: float, sign: str = "") -> str:
+    """Format a number to five significant digits, or as a whole number from 10,000 upwards."""
     return (f"{value:{sign},.0f}" if abs(value) >= 1e4 else f"{value:{sign}.5g}").replace("-", "−")

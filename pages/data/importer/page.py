@@ -43,6 +43,7 @@ def read(content: bytes | str, name: str, *, add: bool) -> None:
 
 
 def _units_in_review(draft: Draft) -> dict[str, str]:
+    """Return the unit that the review already uses for each imported outcome, where there is one."""
     review = state.review()
     places = {
         outcome: review.place_of(outcome) if outcome else review.current for outcome in draft.result.units
@@ -54,6 +55,7 @@ def _units_in_review(draft: Draft) -> dict[str, str]:
 
 
 def show(progress: Progress) -> None:
+    """Show the import screen, with the mapping controls, the result and a preview of the table."""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(f"Importing {plain(progress.name)}", anchor=False, width="stretch")
         if has_file := session.has_file():
@@ -78,6 +80,7 @@ def show(progress: Progress) -> None:
 
 
 def _mapping(draft: Draft, progress: Progress) -> None:
+    """Show a preview of the sheet and the controls that say how it is read."""
     if draft.file.unreadable:
         formatting.refusal(draft.file.unreadable)
         st.caption("If you can say where one table lies in the sheet, it can still be read.")
@@ -102,6 +105,7 @@ def _mapping(draft: Draft, progress: Progress) -> None:
 
 
 def _result(draft: Draft, progress: Progress) -> None:
+    """Show a summary of the imported data, its problems and warnings, and the Import button."""
     result, replacing = draft.result, session.is_replacing(progress)
     top, body = st.container(), st.container(key="understood", gap="xsmall")
     with body:
@@ -137,6 +141,7 @@ def _obstacles(draft: Draft) -> None:
 
 
 def _remarks(title: str, sentences: list[str], icon: str) -> None:
+    """Show the sentences, if there are any, as a collapsible bulleted list."""
     if sentences:
         with st.expander(f"{title} ({len(sentences):,})", expanded=len(sentences) <= 4, icon=icon):
             formatting.bullets(sentences)
@@ -162,6 +167,7 @@ def _incomplete(draft: Draft) -> list[str]:
 
 
 def _replacement(draft: Draft, progress: Progress, unticked: list[str]) -> replacing.Replacement | None:
+    """Show and return the result of replacing a source's rows, or show the problems and return None."""
     try:
         found = replacing.replace_source(
             state.review(), session.as_source(progress), draft.result.data, unticked
@@ -219,6 +225,7 @@ def _import(
     outcome: str,
     replacement: replacing.Replacement | None,
 ) -> None:
+    """Put the imported data in the review and close the importer, or show why the data were refused."""
     try:
         if replacement:
             state.revise(replacement.review, f"importing {progress.name} again")
@@ -242,6 +249,7 @@ def _import(
 
 
 def _studies(draft: Draft) -> None:
+    """Show the first rows of the table to be imported, with their source rows and conversion notes."""
     st.markdown("##### The table that will be imported", anchors=False)
     table = pd.DataFrame(formatting.shown_cells(draft.result.data.table)).head(PREVIEW_ROWS)
     titles = list(map(formatting.heading, table.columns))
@@ -261,6 +269,7 @@ def _studies(draft: Draft) -> None:
 
 
 def _table(cells: pd.DataFrame, titles: list[str], key: str, rows: int) -> None:
+    """Show the cells under these column titles, scrolling if there are more than `rows` rows."""
     labels = {str(at): title for at, title in enumerate(titles)}
     # Under a new key the columns are measured afresh.
     with st.container(key=f"preview_{key}_{hash(tuple(titles))}"):
@@ -269,6 +278,7 @@ def _table(cells: pd.DataFrame, titles: list[str], key: str, rows: int) -> None:
 
 
 def _offer_corrected_file(progress: Progress, *, needed: bool) -> None:
+    """Offer to read a corrected file or pasted cells with the existing mapping."""
     if needed:
         st.info("The mapping was kept, but the file was not. Give the file again, or a corrected one.")
     with st.expander("Use a corrected file", expanded=needed, icon=":material/upload_file:"):
@@ -285,6 +295,7 @@ def _offer_corrected_file(progress: Progress, *, needed: bool) -> None:
 
 
 def _ask_again(progress: Progress) -> None:
+    """Ask for the original file or pasted cells again, and resume the import if the content matches."""
     st.info("The mapping was kept, but the file was not, since it is large or may hold people's own values.")
     if progress.pasted:
         content = st.text_area("Paste the same cells again").encode()

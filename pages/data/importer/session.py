@@ -35,6 +35,7 @@ _JSON = TypeAdapter(Progress)
 
 
 def begin(draft: Draft, name: str, *, add: bool, of: str = "") -> None:
+    """Start an import of this draft, closing any import that is open."""
     close()
     content = draft.file.content
     raw = content.encode() if isinstance(content, str) else content
@@ -57,16 +58,19 @@ def reopen(source: Source, content: bytes | str | None = None) -> None:
 
 
 def is_replacing(so_far: Progress) -> bool:
+    """Return whether the import replaces an existing source of the current review."""
     return so_far.of == state.workspace().identity and any(
         each.name == so_far.name for each in state.review().sources
     )
 
 
 def as_source(so_far: Progress) -> Source:
+    """Return the open import as a `Source`, with its mapping and its file if that was kept."""
     return Source(so_far.name, current().mapping, state.get("attachment") or "", so_far.pasted)
 
 
 def progress() -> Progress | None:
+    """Return the saved progress of the open import, or None if there is no valid record."""
     try:
         return _JSON.validate_json(state.drafts().get("import", ""))
     except ValidationError:  # there is none, or an earlier release left it
@@ -91,11 +95,13 @@ def resume(content: bytes) -> bool:
 
 
 def current() -> Draft:
+    """Return the draft of the open import."""
     draft: Draft = state.get("import")
     return draft
 
 
 def change(edit: Callable[[Draft], Draft]) -> None:
+    """Apply an edit to the draft of the open import, if there is one."""
     if current():  # a widget can report a change after its import has closed
         _keep(edit(current()))
 
@@ -121,6 +127,7 @@ def menu(label: str, options: Mapping[Any, str], binding: Mapping[str, Any], **m
 
 
 def close() -> None:
+    """Discard the open import, with its saved progress and its file."""
     state.discard_drafts("import")
     for name in ("import", "attachment", "packed file"):
         state.delete(name)
@@ -138,4 +145,5 @@ def _keep(draft: Draft) -> None:
 
 
 def _note(so_far: Progress) -> None:
+    """Save the import's progress as JSON among the session's drafts."""
     state.drafts()["import"] = _JSON.dump_json(so_far, exclude_defaults=True).decode()

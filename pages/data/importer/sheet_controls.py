@@ -36,6 +36,8 @@ def reading(draft: Draft) -> None:
             return
 
         def region(name: str, *, gradual: bool = True) -> dict[str, Any]:
+            """Return the widget arguments that edit one field of the sheet region to be read."""
+
             def edit(draft: Draft, value: Any) -> Draft:
                 return draft.read_again(region=replace(draft.mapping.region, **{name: value}))
 
@@ -50,6 +52,7 @@ def reading(draft: Draft) -> None:
 
 
 def layout(draft: Draft) -> None:
+    """Show the control that asks what one row of the sheet represents."""
     st.segmented_control(
         "One row is",
         LAYOUTS,
@@ -71,6 +74,7 @@ def decisions(draft: Draft) -> None:
 
 
 def _with_choice(draft: Draft, option: str, name: str) -> Draft:
+    """Return a draft with `option` recorded as the answer to the import question `name`."""
     return draft.changed(choices={**draft.mapping.choices, name: option})
 
 
@@ -105,17 +109,20 @@ def conversions(draft: Draft, in_review: dict[str, str]) -> None:
 
 
 def _with_unit(draft: Draft, unit: str | None, outcome: str) -> Draft:
+    """Return a draft that converts an outcome to this unit, or does not convert it if `unit` is None."""
     others = {name: conversion for name, conversion in draft.mapping.units.items() if name != outcome}
     return draft.changed(units=others if unit is None else {**others, outcome: UnitConversion(to=unit)})
 
 
 def _with_factor(draft: Draft, factor: float | None, outcome: str, unit: str) -> Draft:
+    """Return a draft with the conversion factor for one unit of an outcome set or cleared."""
     old = draft.mapping.units[outcome]
     factors = {name: value for name, value in {**old.factors, unit: factor}.items() if value}
     return draft.changed(units={**draft.mapping.units, outcome: old.replace(factors=factors)})
 
 
 def faulty_cells(draft: Draft) -> None:
+    """Show inputs for correcting the first few cells that have problems."""
     if not (faulty := list(draft.result.faulty_cells.items())):
         return
     with st.container(border=True, key="unconfirmed_cells"):
@@ -140,6 +147,7 @@ def _cell(draft: Draft, row: int, column: str, label: str) -> None:
 
 
 def filters(draft: Draft) -> None:
+    """Show the controls that keep or exclude rows according to a column's values."""
     for name, verb in (("keep", "Keep only the rows where"), ("drop", "Leave out the rows where")):
         rules: dict[str, tuple[str, ...]] = getattr(draft.mapping, name)
         for column, values in rules.items():
@@ -162,15 +170,18 @@ def filters(draft: Draft) -> None:
 
 
 def _with_new_filter(draft: Draft, column: str | None, name: str) -> Draft:
+    """Return a draft with an empty keep or drop filter on this column, if a column was chosen."""
     return _with_filter(draft, [], name, column) if column else draft
 
 
 def _with_filter(draft: Draft, values: list[str] | None, name: str, column: str) -> Draft:
+    """Return a draft with a column's keep or drop filter set to `values`, or removed if `values` is None."""
     rules = {**getattr(draft.mapping, name), column: values}
     return draft.changed(**{name: {key: tuple(cells) for key, cells in rules.items() if cells is not None}})
 
 
 def corrections(draft: Draft) -> None:
+    """Show the controls for correcting any cell and for undoing earlier corrections."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
         row = st.number_input("Row", 1, value=None, width=130, key="import:cell row")
         column = st.selectbox("Column", draft.cells.columns, index=None, width=240, key="import:cell column")
@@ -184,6 +195,7 @@ def corrections(draft: Draft) -> None:
 
 
 def saving(draft: Draft) -> None:
+    """Show the controls for saving the mapping as JSON and loading a saved mapping."""
     with st.popover("Save or load the mapping", icon=":material/save:"):
         st.caption("A saved mapping reads the same sheet again, here or with `metadid fit FILE --mapping`.")
         st.download_button(

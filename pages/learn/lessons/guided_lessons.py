@@ -209,6 +209,7 @@ def _step(world: Simulation) -> Estimates:
 
 
 def _percents(low: int, high: int) -> Stops:
+    """Return slider stops at each whole percentage from `low` to `high` inclusive."""
     return Stops([float(value) for value in range(low, high + 1)], "%")
 
 

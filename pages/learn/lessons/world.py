@@ -116,6 +116,7 @@ def _studies(world: Simulation, design: Design) -> Iterator[tuple[dict[str, str]
     """Simulate the studies of one design. Each study is a tuple of table rows, one for each measure."""
 
     def stream(*keys: int) -> Floats:
+        """Return reproducible uniform random numbers for this design, with one column per study."""
         # A row a study, so that a further study leaves the earlier ones as they were.
         rng = np.random.default_rng([world.seed, list(DESIGNS).index(design), *keys])
         return rng.random((getattr(world, design), 13)).T
@@ -227,6 +228,7 @@ class Controls(BaseModel, frozen=True, extra="forbid"):
 
     @model_validator(mode="after")
     def _on_the_sliders(self) -> Self:
+        """Check that each value is one that its slider allows."""
         for name, stops in self.stops().items():
             if not min(stops.values) <= getattr(self, name) <= max(stops.values):
                 raise ValueError(f"{name} is beyond its slider")
@@ -294,6 +296,7 @@ def coverage(samples: Sequence[Estimates], truth: float) -> dict[str, Coverage]:
 
 
 def _fit_both(world: Simulation) -> BothModels:
+    """Fit both models to the simulated studies, returning each one's pooled draws or reason for failure."""
     analysis, effects, refusals = simulate_studies(world), {}, {}
     for model, own in zip(MODELS, (analysis, analysis.with_settings(**departures.FACE_VALUE)), strict=True):
         try:

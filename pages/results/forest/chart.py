@@ -99,6 +99,7 @@ class Canvas:
 
 
 def _at(x: float, y: float) -> style.Row:
+    """Return a chart row with these coordinates rounded to two decimal places."""
     return {"x": round(x, 2), "y": round(y, 2)}
 
 
@@ -203,6 +204,7 @@ class _Painter:
         last = self.y + LEADING * (depth - 0.5)
 
         def title(x: float, lines: Sequence[str], align: Align) -> None:
+            """Write a bold column heading whose last line aligns with those of the other headings."""
             self.write(x, last - LEADING * (len(lines) - 1), lines, align, bold=True)
 
         title(MARGIN, ["Study"], "left")
@@ -326,6 +328,7 @@ class _Painter:
         """Yield the legend's entries for the estimates and designs."""
 
         def mark(shape: str, colour: str, fill: float) -> Callable[[float, float], None]:
+            """Return a function that draws this marker at given coordinates."""
             return lambda x, y: self.canvas.mark(x, y, shape, 55, colour, fill)
 
         yield mark("square", style.GREY, 0), FACE
@@ -367,4 +370,5 @@ class _Painter:
 
 
 def _letter(at: int) -> str:
+    """Return the letter for a zero-based index, or its one-based number beyond Z."""
     return ascii_uppercase[at] if at < len(ascii_uppercase) else str(at + 1)

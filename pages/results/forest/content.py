@@ -85,6 +85,7 @@ def _events_column(analysis: Analysis, scale: EventScale, arm: Group, time: Time
     """Return the column of one cell's events, each over its number of people or its exposure."""
 
     def text(results: Sequence[per_study.StudyResult]) -> str:
+        """Format the rows' total events over their total sample size or exposure."""
         counts = per_study.count_events([result.study for result in results], arm, time, scale) or ()
         return "/".join(f"{round(count, 2):,.12g}" for count in counts if count >= 0)
 
@@ -116,6 +117,7 @@ def row_details(row: Comparison) -> str:
 
 
 def _titled(name: str, units: Units) -> tuple[str, str]:
+    """Return the two lines of an estimate column's heading: its name and its interval level."""
     return name, f"{'% ' * units.display.is_percent}({units.level_name})"
 
 
@@ -124,6 +126,7 @@ def _weight_text(weight: float) -> str:
 
 
 def _row_size(arm: Group, result: per_study.StudyResult) -> str:
+    """Return an arm's sample size as text, or an empty string if the row has no such arm."""
     return _size(getattr(result.study, arm).n) if arm in dict(result.study.traits.cells) else ""
 
 
@@ -134,10 +137,12 @@ def _total_size(arm: Group, results: Sequence[per_study.StudyResult], _: Estimat
 
 
 def _size(count: float) -> str:
+    """Format a sample size, or return an empty string if it is not positive."""
     return f"{count:,.0f}" if count > 0 else ""
 
 
 def _mean_and_sd(arm: Group, time: Time, places: int, result: per_study.StudyResult) -> str:
+    """Format an arm's observed mean and SD at one time as "mean (SD)", or return "" if unobserved."""
     cell = _observed(result.study).get((arm, time))
     return f"{cell.mean:,.{places}f} ({cell.sd:,.{places}f})".replace("-", "−") if cell else ""
 
@@ -291,6 +296,7 @@ class _Writer:
         return Line(kind, label, cells, estimate=effect)
 
     def _row(self, kind: Kind, label: str, result: per_study.StudyResult) -> Line:
+        """Return the forest plot's line for one result, with the text of each column."""
         return Line(kind, label, {column: column.of_row(result) for column in self.columns}, result)
 
 
@@ -301,6 +307,7 @@ def _sorter(fit: Fit, choices: ForestChoices) -> _Sorter:
     values = dict(zip(ids, column.cells if column else map(float, range(len(ids))), strict=True))
 
     def key(rows: Sequence[per_study.StudyResult]) -> float | str | None:
+        """Return the value by which a study is sorted under the chosen order."""
         match choices.order:
             case "name":
                 return rows[0].study.name
@@ -311,10 +318,12 @@ def _sorter(fit: Fit, choices: ForestChoices) -> _Sorter:
         return values[rows[0].study.id]
 
     def rank(rows: Sequence[per_study.StudyResult]) -> tuple[bool, float, str]:
+        """Return a sort key that puts numbers before text and ignores case."""
         value = key(rows)
         return (True, 0, value.casefold()) if isinstance(value, str) else (False, value or 0, "")
 
     def in_order(results: Sequence[per_study.StudyResult]) -> list[list[per_study.StudyResult]]:
+        """Group the results by study and sort the studies, with missing sort values last."""
         studies: dict[str, list[per_study.StudyResult]] = {}
         for result in results:
             studies.setdefault(result.study.name, []).append(result)

@@ -32,6 +32,7 @@ class WrappedLine:
 
     @property
     def space_above(self) -> float:
+        """Return the extra space above a group heading or a pooled estimate."""
         return 8 * (self.line.kind in ("group", "pooled"))
 
     @property
@@ -58,6 +59,7 @@ class Layout:
         before = [column for column in forest.columns if column.side == "before"]
 
         def room_for_label(line: Line) -> float:
+            """Return the width that this line needs in the label column."""
             needed = _indent(line) + width(line.label, SIZE, bold=line.kind in BOLD)
             if line.kind in (
                 "subtotal",
@@ -75,6 +77,7 @@ class Layout:
         edge = MARGIN + names
 
         def take(room: float) -> Span:
+            """Allocate the next column of this width, and return its left and right edges."""
             nonlocal edge
             edge += GAP + room
             return edge - room, edge

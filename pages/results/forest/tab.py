@@ -84,6 +84,7 @@ def choose_groups(fit: Fit) -> None:
 
 @memo(16)
 def _spec(page: ForestPage) -> drawing.Spec:
+    """Return the Vega-Lite specification of one page of the forest plot."""
     return drawing.spec(page.chart())
 
 
@@ -122,6 +123,7 @@ def _axis(fit: Fit, page: ForestPage) -> None:
         for end, title in (("low", "Axis from"), ("high", "Axis to")):
 
             def write(new: float | None, end: str = end) -> None:
+                """Set one limit of the forest plot's axis, discarding limits set on another scale."""
                 kept = state.work().forest.axis
                 ends: dict[str, Any] = {end: new}
                 _change(axis=replace(kept if kept and kept.scale == scale else AxisRange(scale), **ends))
@@ -145,6 +147,7 @@ def _risk_of_bias(fit: Fit) -> None:
     unread = sorted({cell for domain in found for cell in domain.unread})
 
     def choose(setting: str, offered: list[str], chosen: list[str], width: int) -> None:
+        """Show a multiple-choice menu for one of the forest plot's settings."""
         bound = controls.bound(setting, chosen)
         st.multiselect(label(setting), offered, placeholder="None", width=width, **bound)
 
@@ -162,6 +165,7 @@ def _risk_of_bias(fit: Fit) -> None:
 
 
 def _row() -> Any:
+    """Return a container that lays out controls side by side."""
     return st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
 
 

@@ -57,6 +57,7 @@ def keep() -> None:
         return name
 
     def without_data(record: StoredReview) -> dict[str, Any]:
+        """Return the record with its data replaced by a key to the separately stored text."""
         return {**record, "data": stored_separately(record["data"])}
 
     tab = {"record": without_data(workspace.record), "listed": workspace.listed, "drafts": state.drafts()}
@@ -127,6 +128,7 @@ def _reviews_folder() -> Path | None:
 
 @cache
 def _source(name: str) -> str:
+    """Return the text of a file in this module's folder."""
     return Path(__file__).with_name(name).read_text("utf-8")
 
 
@@ -140,6 +142,7 @@ def _mount(task: str, on_answer: Callable[[Any], None] = lambda _: None, **data:
     component = st.components.v2.component(name, js=script, isolate_styles=False)
 
     def changed() -> None:
+        """Pass the browser's answer to `on_answer`, if one has arrived."""
         # The answer is missing if the visitor changed screen before it arrived.
         if answer := getattr(state.get(key), "answer", None):
             on_answer(answer)

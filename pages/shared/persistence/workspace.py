@@ -38,6 +38,7 @@ class Snapshot:
 
     @property
     def work(self) -> OutcomeAnalysis:
+        """Return the analysis of the review's current outcome."""
         return self.review.work
 
 
@@ -270,9 +271,11 @@ class Workspace:
 
     @property
     def _opening(self) -> _OpenReview:
+        """Return the open-review entry for the current point in the history."""
         return self._openings[self.history.now.opening]
 
     def _write_if_changed(self) -> None:
+        """Queue the review for storage if it has changed, or if it is listed but has no record."""
         opening = self._opening
         if self.review != opening.review or (opening.listed and not opening.record):
             self.write()
@@ -297,6 +300,7 @@ def title_of(data: Dataset) -> str:
 
 
 def _open_example() -> _OpenReview:
+    """Return a newly opened review of the default example."""
     review = Review.of(OutcomeAnalysis.answered(DEFAULT_EXAMPLE.analysis))
     return _OpenReview(uuid4().hex, DEFAULT_EXAMPLE.title, review, False)
 

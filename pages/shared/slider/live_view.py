@@ -99,6 +99,7 @@ class LiveView:
 
     @cached_property
     def _layout(self) -> object:
+        """Return the view's structure: its paragraph counts, chart keys, marks and encodings."""
         counts = {key: len(texts) for key, texts in self.paragraphs.items()}
         marks = [(layer.mark, layer.encoding) for chart in self.charts.values() for layer in chart.layer]
         return counts, list(self.charts), marks
@@ -114,6 +115,7 @@ class Scene:
 
     @cached_property
     def picture(self) -> LiveView:
+        """Return the screen's text and charts for this fit."""
         return self.picture_of(self.fit)
 
     def frame(self, changes: Mapping[str, Any]) -> Frame:

@@ -50,6 +50,7 @@ class SliderRange:
         raise self._not_a_number()
 
     def _number(self, text: str) -> float:
+        """Convert typed text from the display scale to a value; raise `Mistyped` if invalid or ambiguous."""
         number = numbers.parse(text)
         if isinstance(number, numbers.Ambiguous):
             if number.mark == ",":
@@ -74,5 +75,6 @@ class SliderRange:
         return int(value) if whole and value.is_integer() else value
 
     def _not_a_number(self) -> Mistyped:
+        """Return the error that asks for a number or ratio and gives an example."""
         example = self.display.effect(self.stops[2 * len(self.stops) // 3])
         return Mistyped(f"Type a {'ratio' if self.display.log_axis else 'number'}, such as {example:g}.")

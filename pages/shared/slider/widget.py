@@ -38,6 +38,7 @@ def slider(
     name = f"slider:{key}"
 
     def moved() -> None:
+        """Apply a new slider move or typed value, recording the reason if it is refused."""
         move = getattr(state.get(name), "move", None)
         if not move or move["owner"] != _owner() or move["number"] <= _last_move_number():
             return
@@ -87,10 +88,12 @@ def _last_move_number() -> int:
 
 
 def _component(name: str) -> Any:
+    """Register and return the Streamlit component defined in the JavaScript file of this name."""
     # Each Streamlit runtime has its own register of components, so this cannot be done on import.
     return st.components.v2.component(name, js=_source(f"{name}.js"), isolate_styles=False)
 
 
 @cache
 def _source(name: str) -> str:
+    """Return the text of a file in this module's folder."""
     return Path(__file__).with_name(name).read_text("utf-8")
