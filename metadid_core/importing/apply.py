@@ -170,6 +170,7 @@ def _table(comparisons: Sequence[PairedRows], mapping: ImportMapping) -> Table:
 
 
 def _standard_name(each: Assignment) -> str | None:
+    """Return the standard column name for an assignment's role, time and group, or None if there is none."""
     name = "study_id" if each.role == "study" else "_".join(filter(None, (each.role, each.time, each.group)))
     return name if name in (*STANDARD, *ROW_LABELS, OUTCOME) else None
 
@@ -216,6 +217,7 @@ def _dataset(
     general: Sequence[str],
     result: ImportResult,
 ) -> Dataset:
+    """Assemble the imported table, the participants' samples and the import's notes into a dataset."""
     notes = [Note(text) for text in (*result.warnings, *general, *result.exclusions())]
     samples: list[Sample] = []
     for name, (comparison, own) in zip(tables.names(table), found, strict=True):

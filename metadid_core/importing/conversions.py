@@ -40,6 +40,7 @@ def sd_from_p(mean: float, p: float, n: float) -> float:
 
 
 def change_sd(sd_pre: float, sd_post: float, rho: float) -> float:
+    """Return the SD of change scores from the pre- and post-treatment SDs and their correlation."""
     return math.sqrt((sd_pre - sd_post) ** 2 + 2 * (1 - rho) * sd_pre * sd_post)
 
 
@@ -114,4 +115,5 @@ class FiveNumbers:
         return max(2.65 * math.log(0.6 * n) * outer / math.sqrt(n), inner) >= 3 / math.sqrt(n) - 40 / n**3
 
     def _lean(self, low: float, high: float) -> float:
+        """Return the absolute skewness of two quantiles about the median, which is Bowley's for the quartiles."""
         return 0.0 if low == high else abs(low + high - 2 * self.median) / (high - low)

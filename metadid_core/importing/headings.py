@@ -133,6 +133,7 @@ class Guess:
 
     @property
     def describes_people(self) -> bool:
+        """Return whether the heading names a descriptive variable, such as age, education or dose."""
         return bool(_DESCRIPTIVE.search(" ".join(self.words)))
 
     def assignment(self, doubt: str = "", **changes: object) -> Assignment:
@@ -418,6 +419,7 @@ def _with_bare_means(guesses: list[Guess]) -> list[Guess]:
     """Beside "Baseline SD", a column headed "Baseline" is the mean."""
 
     def place(guess: Guess) -> object:
+        """Return a key that is equal for columns about the same variable, group and time point."""
         return guess.time, guess.group, guess.words, guess.follow_up, guess.visit
 
     lacking = {place(each) for each in guesses if each.role in SPREADS and (each.time or each.group)}

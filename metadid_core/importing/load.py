@@ -169,6 +169,7 @@ def open_sheet(
 
 
 def _content(path: StrPath) -> bytes:
+    """Read a file's bytes, raising `DataError` if the file is too large or cannot be opened."""
     file = Path(path)
     try:
         limits.require_file_size(file.stat().st_size)
@@ -214,6 +215,7 @@ def _mapping_would_help(result: ImportResult) -> bool:
 
 
 def _doubts(mapping: ImportMapping, *, stated: bool) -> Iterable[Problem]:
+    """Yield one problem for each reason that an assignment in the mapping still needs confirming."""
     for reason in mapping.unconfirmed:
         first = next(each for each in mapping.columns if each.unconfirmed == reason)
         remedy = (
@@ -258,6 +260,7 @@ def to_frame(data: Dataset) -> pd.DataFrame:
 
 
 def _keeping_percent(reading: numbers.Reading, cell: str) -> float | str:
+    """Return a cell's parsed number, or text if the cell has a percent sign or was not read as a number."""
     if not isinstance(reading, float):
         return cell
     return numbers.write_unambiguously(reading) + "%" if percents.has_percent_sign(cell) else reading
@@ -282,6 +285,7 @@ def combine(parts: Sequence[Dataset]) -> Dataset:
 
 
 def _gather(loaders: Iterable[Callable[[], Dataset]]) -> Dataset:
+    """Run every loader and combine the datasets, or raise one `DataError` with the problems of all of them."""
     parts, problems = [], list[Problem]()
     for load in loaders:
         try:
@@ -325,6 +329,7 @@ def _from_frame(frame: pd.DataFrame, people: bool) -> Dataset:
 
 
 def _from_cells(sheet: Sheet, layout: Layout | None, attributes: Mapping[Any, Any]) -> Dataset:
+    """Import a sheet by its conventional column names, keeping the covariates that `attributes` lists."""
     if sheet.cells.empty:
         raise DataError.of("no_rows", "The table has no rows.", "Check how it was filtered.")
     mapping = propose_mapping(sheet, layout, by_convention=True)

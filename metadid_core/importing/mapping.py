@@ -252,6 +252,7 @@ class Assignment(_Part, frozen=True):
 
     @model_validator(mode="after")
     def _known_words(self) -> Self:
+        """Check that the role and time are known, and that a role which needs a column has one."""
         if self.role not in ROLES:
             raise ValueError(f"the role must be one of {', '.join(ROLES)}")
         if self.time not in (None, *TIMES):
@@ -318,6 +319,7 @@ class ImportMapping(_Part, frozen=True):
 
     @model_validator(mode="after")
     def _known_choices(self) -> Self:
+        """Check that every choice and its selected option are known."""
         for name, option in self.choices.items():
             if name not in CHOICES:
                 raise ValueError(f"a choice must be one of {', '.join(CHOICES)}")
@@ -376,6 +378,7 @@ class ImportMapping(_Part, frozen=True):
         about_studies = {each.column for each in self.having("study", "outcome", "measure", "group", "time")}
 
         def is_personal(column: str | None, cells: Any) -> bool:
+            """Return whether a column's values may describe individual participants."""
             plain = all(not cell or words.squash(cell) in words.YES_NO for cell in cells)
             return column not in about_studies and not plain
 
@@ -444,10 +447,12 @@ class ImportResult:
         return option
 
     def leave_out(self, rows: Iterable[int], reason: str) -> None:
+        """Record that these rows were excluded, and why."""
         if rows := list(rows):
             self.left_out.setdefault(reason, []).extend(rows)
 
     def refuse_cell(self, row: int, column: str, cause: str) -> None:
+        """Record a problem with a cell, unless that cell already has one."""
         if (row, column) not in self.faulty_cells:
             self.faulty_cells[row, column] = cause
             remedy = f"{IN_THE_MAPPING} add a correction. Or correct the file."

@@ -222,6 +222,7 @@ def _compared(
     index: "pd.Index[int]",
     result: ImportResult,
 ) -> Iterator[tuple[PairedRows, list[Sample]]]:
+    """Summarise participant data as one comparison with the merged controls per treated arm and follow-up."""
     study = described["study_id"]
     for values in (values for arm in arms.values() for values in arm.values()):
         if (twice := pd.Series(values.people).duplicated().to_numpy()).any():
@@ -317,6 +318,7 @@ def _summarised(
 
 
 def _thinned(values: Floats) -> tuple[float, ...]:
+    """Sort the values, and reduce them to `QUANTILES` evenly spaced quantiles if there are more than that."""
     ordered = np.sort(values)
     if len(ordered) > QUANTILES:
         ordered = ordered[((np.arange(QUANTILES) + 0.5) / QUANTILES * len(ordered)).astype(int)]
@@ -355,5 +357,6 @@ def bulk_style(column: "pd.Series[str]") -> numbers.DecimalStyle:
 
 
 def _plain(mark: str, *, unless_two_ways: bool) -> str:
+    """Return a regex for plain numbers with this decimal mark, optionally excluding those with three decimals."""
     decimals = "(?:[0-9]{1,2}|[0-9]{4,40})" if unless_two_ways else "[0-9]{1,40}"
     return f"-?[0-9]{{1,40}}(?:[{mark}]{decimals})?"

@@ -294,6 +294,7 @@ def _separating_role(proposal: Proposal, name: str) -> str:
     cells, key = labels_so_far(proposal)
 
     def shared(columns: list[str]) -> bool:
+        """Return whether these columns are constant within each set of rows that have the same labels."""
         return bool(columns and cells.groupby(key)[columns].nunique().to_numpy().max() <= 1)
 
     if _COHORT.fullmatch(squash(name)):

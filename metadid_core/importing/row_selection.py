@@ -82,6 +82,7 @@ def selected(cells: pd.DataFrame, result: ImportResult) -> pd.DataFrame:
     mapping = result.mapping
 
     def without(these: "pd.Series[bool]", column: str) -> pd.DataFrame:
+        """Drop the flagged rows, and record which column excluded them."""
         if not these.any():
             return cells
         distinct = [shown(cell) for cell in cells[column][these].unique()]
@@ -110,6 +111,7 @@ def selected(cells: pd.DataFrame, result: ImportResult) -> pd.DataFrame:
 
 
 def _meanings(cells: pd.DataFrame, each: Assignment) -> dict[str, str | None]:
+    """Map each distinct label of an assignment to its meaning, or to None if it has been given none."""
     if each.column is None:
         return {each.value: each.value}
     distinct = cells[each.column].unique()
@@ -122,6 +124,7 @@ def _is_meaning(meaning: str | None, role: str) -> bool:
 
 
 def _uncovered(each: Assignment, cells: Sequence[str]) -> Problem:
+    """Build the problem that reports labels to which the mapping gives no meaning."""
     options = ", ".join(filter(None, [*ROLES[each.role].meanings, LEAVE_OUT]))
     return Problem(
         f"It has not been said what is meant by {listed(list(map(shown, cells)))}.",
@@ -204,4 +207,5 @@ def key_of(label: str) -> str:
 
 
 def shown(cell: str) -> str:
+    """Quote a cell for a message, or return "blank" if it is empty."""
     return quote(cell) if cell else "blank"

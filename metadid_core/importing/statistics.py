@@ -213,6 +213,7 @@ def with_point(text: str, reading: float) -> str:
 
 
 def _note_thousands(text: str, reading: float, column: str, result: ImportResult) -> None:
+    """Note, once per import, that an ambiguous number such as 1,234 was read with a thousands separator."""
     large = abs(reading) >= 1000 and isinstance(numbers.parse(text), numbers.Ambiguous)
     if large and not any(note.startswith("Numbers such as") for note in result.notes):
         result.notes.append(f"Numbers such as {text} in {column} were read as {numbers.write(reading)}.")
@@ -325,6 +326,7 @@ def _derive(arm: ArmValues, time: str, n: float, result: ImportResult) -> str | 
     own = arm[time]
 
     def number(role: str) -> float:
+        """Return a statistic's value, or NaN if it is absent; raise `ValueError` if its cell is faulty."""
         if role in own and own[role].fault:
             raise ValueError(own[role].fault)
         return own[role].number if role in own else math.nan
@@ -393,6 +395,7 @@ def merged(arms: Sequence[ArmValues], result: ImportResult) -> ArmValues:
         return usable(size_at(arm, time), result, "n_control")
 
     def cell(arm: ArmValues, time: str) -> Cell:
+        """Return an arm's mean and SD at a time point, deriving the SD from the SE if necessary."""
         own = arm.get(time, {})
         spread = usable(own.get("sd") or own.get("se"), result, "sd_post_control")
         sd = spread if "sd" in own else conversions.sd_from_se(spread, size(arm, time))

@@ -57,10 +57,12 @@ class Record:
 
     @property
     def analysis(self) -> Hashable:
+        """Return the key of the record's analysis: its study, outcome, measure and copy number."""
         return key_of(self.study) or self.row, key_of(self.outcome), key_of(self.measure), self.copy
 
     @property
     def weeks(self) -> Hashable:
+        """Return the follow-up in weeks, or else its label, which is empty if the follow-up is missing."""
         length = tables.weeks(self.follow_up)
         if length and length > 0:
             return length
@@ -68,6 +70,7 @@ class Record:
 
     @property
     def content(self) -> Hashable:
+        """Return the record's statistics as a set, so that duplicate records compare equal."""
         parts = {**self.values, "effect": self.estimates}
         return frozenset(
             (time, role, value.text) for time, own in parts.items() for role, value in own.items()
@@ -142,10 +145,12 @@ def _column_sets(assignments: Sequence[Assignment]) -> dict[_Owner, list[int]]:
     """The assignments of each arm in a row. A baseline serves every follow-up, and an n every arm that it fits."""
 
     def owner(each: Assignment) -> _Owner:
+        """Return the group, arm, outcome and follow-up to which an assigned column belongs."""
         group = each.group or ("treatment" if sided and ROLES[each.role].kind == "estimate" else "")
         return _Owner(group, each.arm, each.outcome, "" if each.time == "pre" else each.follow_up)
 
     def serves(each: Assignment, other: _Owner) -> bool:
+        """Return whether an assigned column applies to the given group, arm, outcome and follow-up."""
         if each.role in (*TOTALS, "n_total", "icc", *_TIMELESS):
             return all(part in ("", theirs) for part, theirs in zip(owner(each), other, strict=True))
         return owner(each) == (other._replace(follow_up="") if each.time == "pre" else other)
@@ -375,6 +380,7 @@ def _told_apart(records: list[Record], result: ImportResult) -> list[Record]:
     repeated = {(own[0].analysis, own[0].group) for own in groups if len(own) > 1}
 
     def identity(record: Record) -> Hashable:
+        """Return a key that is equal for repeated records which should be counted once."""
         # Rows that are said to be distinct are all kept, but a control may be given again for each treated arm.
         shared = record.group == "control" and (
             option == "arms" or (record.analysis, "treatment") not in repeated
@@ -476,6 +482,7 @@ def _at(arm: Sequence[Record], weeks: Hashable) -> list[Record]:
 
 
 def _comparison(treated: list[Record], controls: list[list[Record]], result: ImportResult) -> PairedRows:
+    """Build one comparison from a treated arm and its controls, deriving missing statistics where possible."""
     first, records = treated[0], [*treated, *(record for arm in controls for record in arm)]
     notes = [note for record in records for note in record.notes]
     # Beside each of several arms or rows, one control is given again.
@@ -548,6 +555,7 @@ def _described(records: Sequence[Record]) -> dict[str, str]:
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    """Group the items by key, in order of first appearance."""
     found: dict[Hashable, list[T]] = {}
     for item in items:
         found.setdefault(key(item), []).append(item)

@@ -18,6 +18,7 @@ _EXPORT = "Save it again, or export the table as CSV."
 
 
 def is_data_file(content: bytes) -> bool:
+    """Return whether the content is a Stata or SPSS data file."""
     return bool(_STATA.match(content) or _SPSS.match(content))
 
 

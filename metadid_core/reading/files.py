@@ -86,6 +86,7 @@ def is_workbook(content: bytes) -> bool:
 
 
 def read_text(content: bytes | str, encoding: str | None = None) -> Grid:
+    """Parse delimited text into a grid of cells, detecting the separator and, unless given, the encoding."""
     text = content if isinstance(content, str) else _decode(content, encoding)
     text = text.lstrip("\ufeff").rstrip("\x1a\0")
     if (
@@ -124,6 +125,7 @@ class Workbook:
         self.visible = tuple(sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
 
     def read(self, name: str) -> Grid:
+        """Read the named sheet as text, keeping percent formats and filling down vertically merged cells."""
         from python_calamine import CalamineError, CellError, MergedCellsNotSupported
 
         if name not in self.names:
@@ -161,6 +163,7 @@ class Workbook:
 
 
 def grid_of(typed: Sequence[Sequence[object]], *, headed: bool = False) -> Grid:
+    """Convert rows of typed values to a grid of text cells."""
     return Grid(_grid(as_text(typed), ragged=False).cells, headed=headed)
 
 
@@ -177,12 +180,14 @@ def as_text(rows: Sequence[Sequence[object]]) -> Iterator[list[str]]:
 
 
 def _text(cell: object) -> str:
+    """Convert a cell to text, writing a date without its time if that is midnight."""
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return cell.date().isoformat()
     return "" if cell is None else str(cell)
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
+    """Decode bytes with the given encoding, or else with the best match among the usual encodings."""
     from charset_normalizer import from_bytes
 
     if encoding:
@@ -200,6 +205,7 @@ def _decode(content: bytes, encoding: str | None) -> str:
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    """Split delimited text into rows of cells."""
     if separator == " ":  # A table that is lined up by eye mixes tabs with its spaces.
         text = text.replace("\t", " ")
     # A StringIO would hold four bytes for each letter.
@@ -211,6 +217,7 @@ def _separator(text: str) -> str:
     """The separator that reveals the most headings, or else gives rows of the steadiest length."""
 
     def merit(separator: str) -> tuple[int, int]:
+        """Score a separator by the headings it reveals and by the number of rows that it gives the same length."""
         rows = list(itertools.islice(_rows(text[:100_000], separator), HEAD_ROWS))
         headings = max((sum(familiar(cell.strip()) for cell in row[:200]) for row in rows[:20]), default=0)
         steady = max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)

@@ -118,6 +118,7 @@ class ParsedHeading:
 
 @lru_cache(maxsize=4_000)
 def analyse(heading: str) -> ParsedHeading:
+    """Parse a column heading into the statistics, time point and group that it names, and its other words."""
     heading = _WHEN.sub(r"\1", heading[:200])
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=^N)(?=[A-Z]{2})", " ", heading)
     text = " ".join(re.findall(r"[^\W_]+", _PERCENT.sub(" ", spaced).casefold()))
@@ -139,6 +140,7 @@ def analyse(heading: str) -> ParsedHeading:
 
 
 def without_unit(heading: str) -> str:
+    """Remove the unit of measurement from a heading, unless the heading is marked as a covariate."""
     return heading if columns.is_covariate(heading) else _UNIT.sub("", heading[:200])
 
 
@@ -159,6 +161,7 @@ def numbered(heading: str) -> tuple[str, str] | None:
 
 
 def individual_name(heading: str) -> str | None:
+    """Return the standard name for a heading of individual participant data, or None if it is not recognised."""
     return _INDIVIDUAL.get(squash(heading)) or _INDIVIDUAL.get(squash(without_unit(heading)))
 
 
@@ -170,6 +173,7 @@ def label_name(heading: str) -> str | None:
 
 
 def time_unit(heading: str) -> str | None:
+    """Return the unit of time that a heading names, if any."""
     return next((tables.TIME_UNITS[word] for word in words_of(heading) if word in tables.TIME_UNITS), None)
 
 
@@ -212,6 +216,7 @@ def familiar(heading: str) -> bool:
 
 
 def _summary_name(heading: str) -> str | None:
+    """Return the standard name for a heading of summary data, or None if it is not recognised."""
     if known := _SUMMARY.get(squash(heading)):
         return known
     parts = analyse(heading)

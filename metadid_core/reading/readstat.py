@@ -18,6 +18,7 @@ def read(reader: str, content: bytes, **options: object) -> tuple[dict[str, list
 
 
 def _serve() -> None:
+    """Run the pyreadstat call that is pickled on standard input, and pickle its result to standard output."""
     import pyreadstat
 
     reader, content, options = pickle.load(sys.stdin.buffer)

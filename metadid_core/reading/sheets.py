@@ -105,6 +105,7 @@ def _is_text(content: bytes) -> bool:
 
 
 def _in_grid(grid: Grid, region: Region) -> Sheet:
+    """Extract the table from a region of a grid, recognising RevMan and Cochrane exports."""
     if region.transposed:
         limits.require_shape(*grid.cells.T.shape)
         grid = files.grid_of(grid.cells.T.to_numpy().tolist())
@@ -122,6 +123,7 @@ def _in_grid(grid: Grid, region: Region) -> Sheet:
 
 
 def _require_one_table(grid: Grid) -> None:
+    """Raise `DataError` if the grid has Covidence's layout of one sheet for each study."""
     labels = set(map(squash, grid.cells.iloc[: 10 * files.HEAD_ROWS, :2].to_numpy().ravel().tolist()))
     marks = {"agreed", "consensus", "reviewer1", "studyidentification", "sponsorshipsource"}
     if {"methods", "outcomes"} <= labels and marks & labels:
@@ -150,6 +152,7 @@ def _stated_table(grid: Grid, first_row: int, heading_rows: int) -> Sheet:
 
 
 def _in_review(review: RevManReview) -> Sheet:
+    """Convert a review to a sheet with the standard columns."""
     return Sheet(*tabulate(review), standard=True)
 
 
@@ -167,6 +170,7 @@ def _records(grid: Grid, known: Collection[str], header: int = 0) -> list[Record
 
 
 def _in_workbook(book: files.Workbook, name: str | None, region: Region) -> Sheet:
+    """Read the named sheet of a workbook, or else the visible sheet that most resembles a table of studies."""
     if name is not None:
         return replace(_in_grid(book.read(name), region), name=name)
     grids = {sheet: book.read(sheet) for sheet in book.visible}
@@ -183,6 +187,7 @@ def _in_workbook(book: files.Workbook, name: str | None, region: Region) -> Shee
 
 
 def _chosen(sheet: Sheet, name: str, rivals: int, among: str) -> Sheet:
+    """Name the chosen sheet, and note that only this one was read if there were several candidates."""
     notes = (Note(f"{among}; only {quote(name)} was read."),) if rivals > 1 else ()
     return replace(sheet, notes=(*sheet.notes, *notes), name=name, rivalled=rivals > 1)
 
@@ -190,6 +195,7 @@ def _chosen(sheet: Sheet, name: str, rivals: int, among: str) -> Sheet:
 def _in_archive(
     members: Mapping[str, bytes], name: str | None, encoding: str | None, region: Region
 ) -> Sheet:
+    """Read a zip file's Cochrane data package, or else its named table or the one most like a table of studies."""
     if package := _package(members):
         rows, settings, risks = (
             _records(files.read_text(package.get(ending, ""), encoding), cochrane.HEADINGS)
@@ -350,6 +356,7 @@ def without_totals(table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Note, ...]]
 
 
 def _head(grid: Grid) -> list[list[str]]:
+    """Return the first rows of a grid, where headings are looked for."""
     rows: list[list[str]] = grid.cells.head(files.HEAD_ROWS).to_numpy().tolist()
     return rows
 
@@ -430,6 +437,7 @@ def _repeated_headers(body: pd.DataFrame, header: list[str]) -> list[int]:
 
 
 def _stacked(reason: str) -> DataError:
+    """Build the error for a sheet that holds several tables, one below another."""
     cause = f"This sheet holds several tables, one below another. {reason}"
     remedy = "Give them the same headings and a title each, or copy one table to a sheet of its own."
     return DataError.of("stacked_tables", cause, remedy)

@@ -37,6 +37,7 @@ class Survey:
 
     @property
     def empty(self) -> int:
+        """Return the number of cells within the sheet's extent that are not counted as filled."""
         return self.height * self.width - self.filled
 
 
@@ -84,6 +85,7 @@ def _is_percent(number_format: str) -> bool:
 
 
 def _excel_paths(archive: ZipFile) -> Iterator[tuple[str, str]]:
+    """Yield the name of each sheet of an xlsx file, with the path of its XML in the archive."""
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     targets = {link.get("Id"): link.get("Target", "") for link in links}
     for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet"):
@@ -93,6 +95,7 @@ def _excel_paths(archive: ZipFile) -> Iterator[tuple[str, str]]:
 
 
 def _percent_styles(archive: ZipFile) -> set[bytes]:
+    """Return the indices of the cell styles in an xlsx file that display numbers as percentages."""
     if "xl/styles.xml" not in archive.namelist():
         return set()
     styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
@@ -125,10 +128,12 @@ def _excel_sheet(archive: ZipFile, path: str, percent_styles: set[bytes]) -> Sur
 
 @cache
 def _column(letters: bytes) -> int:
+    """Convert a spreadsheet column's letters to its number, counting from 1."""
     return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
 
 
 def _open_document(archive: ZipFile) -> Iterator[tuple[str, Survey]]:
+    """Yield the name of each sheet of an ods file, with its extent, percentage cells and vertical merges."""
     found, rows = Survey(), range(0)
     with archive.open("content.xml") as content:
         for _, element in ElementTree.iterparse(content):
@@ -151,4 +156,5 @@ def _open_document(archive: ZipFile) -> Iterator[tuple[str, Survey]]:
 
 
 def _next(previous: range, element: Element, what: str) -> range:
+    """Return the rows or columns that an ods element covers after `previous`, counting its repeats."""
     return range(previous.stop, previous.stop + int(element.get(f"{_TABLE}number-{what}-repeated", 1)))

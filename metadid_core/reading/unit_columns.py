@@ -28,6 +28,7 @@ def among(studies: Sequence[Comparison]) -> list[str]:
 
 
 def by_row(table: Table) -> Sequence[str]:
+    """Return each row's unit of measurement, or empty strings if the table has no unit column."""
     columns = tables.by_column(table)
     return columns[name] if (name := column_of(columns)) else [""] * len(table.rows)
 

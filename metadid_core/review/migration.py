@@ -96,6 +96,7 @@ def with_fittable_scenarios(work: OutcomeAnalysis) -> OutcomeAnalysis:
     """Give the old default correlation to scenarios that would otherwise have to ask for one."""
 
     def fittable(scenario: Scenario) -> Scenario:
+        """Give a scenario the usual assumed pre-post correlation if it cannot be fitted without one."""
         studies = Analysis(work.analysis.data, scenario.settings).studies
         if not normalisation.Standardiser(studies, scenario.settings).must_ask_for_rho:
             return scenario
@@ -125,6 +126,7 @@ def from_version_2(work: OutcomeAnalysis) -> OutcomeAnalysis:
     several = len(named_measures(check(work.analysis.data).studies)) > 1
 
     def updated(settings: Settings) -> Settings:
+        """Record that measures share a unit if there are several and the analysis scale has a unit."""
         return settings.replace(measures_share_unit=several and settings.analysis_scale.has_unit)
 
     return _revised(work, work.analysis.data, updated)
@@ -188,6 +190,7 @@ def _with_own_columns(work: OutcomeAnalysis, taken: Collection[str]) -> OutcomeA
         names[column] = name
 
     def renamed(settings: Settings) -> Settings:
+        """Update the column names that the settings refer to."""
         columns = settings.chosen_columns.items()
         return settings.replace(**{key: [names.get(c, c) for c in chosen] for key, chosen in columns})
 

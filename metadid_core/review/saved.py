@@ -52,6 +52,7 @@ class _File(_Outcome, _Heading):
 
     @property
     def outcomes(self) -> tuple[_Outcome, ...]:
+        """Return all saved outcomes, starting with the one stored at the top level."""
         return (self, *self.more_outcomes)
 
 

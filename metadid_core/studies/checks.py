@@ -107,9 +107,11 @@ def _fill_correlation(name: str, columns: Columns, places: Sequence[RowIdentity]
     """Fill a correlation column within each measure, except in rows that give or imply their own correlation."""
 
     def has(row: int, *names: str) -> bool:
+        """Return whether the row has a value in any of the named columns."""
         return any(not is_missing(columns[each][row]) for each in names if each in columns)
 
     def has_own(row: int, group: Group) -> bool:
+        """Return whether the row gives the group's correlation, or implies it by pre, post and change SDs or SEs."""
         spreads = (has(row, f"sd_{time}_{group}", f"se_{time}_{group}") for time in TIMES)
         return has(row, "rho", f"rho_{group}") or all(spreads)
 
@@ -128,6 +130,7 @@ def _fill_baseline_size(group: Group, columns: Columns, places: Sequence[RowIden
     means = columns[f"mean_pre_{group}"]
 
     def baseline(row: int) -> Hashable:
+        """Return a key that is equal for rows with the same measure and baseline mean, and arm if treated."""
         label = places[row].label
         arm = group == "treatment" and label.arm
         return row if is_missing(means[row]) else (label.measure, arm, parse(means[row]))

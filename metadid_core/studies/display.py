@@ -77,6 +77,7 @@ class Display:
         return sorted(map(self.inverse, ratios)) if self.log_axis else list(values)
 
     def for_spread(self) -> "Display":
+        """Return the display for measures of spread, which stay on the log scale when effects are ratios."""
         return replace(self, name=f"log {self.name}", log_axis=False) if self.log_axis else self
 
 

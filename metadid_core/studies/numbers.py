@@ -199,6 +199,7 @@ def _scan(text: str) -> tuple[Reading, str]:
 
 @lru_cache(maxsize=20_000)
 def _scan_short(text: str) -> tuple[Reading, str]:
+    """Parse a short cell, returning its value and its decimal mark if the cell shows that unambiguously."""
     if _PLAIN.fullmatch(text):
         return float(text), "." if "." in text else ""
     match = _NUMBER.fullmatch(text.translate(_SIGNS).strip())
@@ -250,6 +251,7 @@ def suspected_codes(studies: Sequence[Mapping[K, tuple[StatisticKind, float]]]) 
     """
 
     def others(among: Sequence[Mapping[K, tuple[StatisticKind, float]]], code: float) -> _Ranges:
+        """Return the range of each kind of statistic, ignoring values whose magnitude equals the suspected code."""
         found = defaultdict(list)
         for study in among:
             for kind, value in study.values():

@@ -73,6 +73,7 @@ class OutcomeLevels:
         """Summarise a table, given the text and the parsed values of its columns."""
 
         def given(statistic: str) -> list[float]:
+            """Return the positive values in the columns of levels for this statistic."""
             columns = (readings.get(name, ()) for name in LEVELS if name.startswith(statistic))
             return [cell for column in columns for cell in column if isinstance(cell, float) and cell > 0]
 

@@ -174,6 +174,7 @@ class Comparison:
 
     @property
     def traits(self) -> DesignTraits:
+        """Return the properties of the study's design."""
         return DESIGNS[self.design]
 
     @property

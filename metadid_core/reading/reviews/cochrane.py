@@ -33,12 +33,14 @@ _HOLDS = {"oeandvariance": RATIOS, "otherdata": PROSE}
 
 
 def is_export(headings: set[str]) -> bool:
+    """Return whether these normalised headings belong to an analysis table of a Cochrane data package."""
     return {"analysisnumber", "analysisname"} <= headings and bool({"givse", "overallestimates"} & headings)
 
 
 def from_export(
     rows: Sequence[Record], settings: Sequence[Record] = (), risks: Sequence[Record] = ()
 ) -> RevManReview:
+    """Build a review from the data rows, analysis settings and risk-of-bias table of a Cochrane data package."""
     if not any(row["study"] for row in rows):
         cause = "This file of a Cochrane data package holds no study's results."
         raise DataError.of(
@@ -58,10 +60,12 @@ def from_export(
 
 
 def _number(record: Record) -> str:
+    """Return the number of a row's analysis, such as "1.2"."""
     return f"{record['analysisgroup']}.{record['analysisnumber']}"
 
 
 def _outcome(number: str, rows: Sequence[Record], settings: Record) -> Outcome:
+    """Build an outcome from one analysis's rows, without repeating a study in its subgroups and in the total."""
     pooled = squash(settings["overallestimates"]) != "false" and any(
         row["applicability"] != "SUBGROUP_ONLY" for row in rows
     )
@@ -87,6 +91,7 @@ def _outcome(number: str, rows: Sequence[Record], settings: Record) -> Outcome:
 
 
 def _result(row: Record, *, counted: bool) -> Result:
+    """Build a study's result from a data row, reading event counts only if `counted` is true."""
     treatment, control = (
         Summary(row[f"{group}n"], row[f"{group}mean"], row[f"{group}sd"], row[f"{group}cases"] * counted)
         for group in ("experimental", "control")

@@ -62,6 +62,7 @@ class Summary(NamedTuple):
 
     @property
     def entered(self) -> bool:
+        """Return whether the arm has a mean or an SD that is neither missing nor zero."""
         return is_entered(self.mean) or is_entered(self.sd)
 
 
@@ -93,6 +94,7 @@ class Result:
 
     @property
     def has_effect(self) -> bool:
+        """Return whether the result is only an effect estimate with its SE, without means or event counts."""
         return not (self.has_means or self.has_events) and is_entered(self.effect_se)
 
 
@@ -131,6 +133,7 @@ class Outcome:
         return None if squash(self.sides[0]) in ("favoursexperimental", "favourstreatment") else "lower"
 
     def _favoured(self, side: str) -> str | None:
+        """Return the group that an axis label of the forest plot favours, or None if that is unclear."""
         said = re.fullmatch("favou?rs?(.+)|(.+)better", squash(side))
         group = said and (said[1] or said[2])
         named = dict(zip(map(squash, self.groups), ("treatment", "control"), strict=True))
@@ -152,10 +155,12 @@ def is_entered(cell: str) -> bool:
 
 
 def squashed(headings: str) -> frozenset[str]:
+    """Split comma-separated headings into a set, each reduced to lower-case letters and digits."""
     return frozenset(map(squash, headings.split(",")))
 
 
 def added(record: Record, known: Collection[str]) -> tuple[tuple[str, str], ...]:
+    """Return the heading and value of each filled cell whose heading is not among the known ones."""
     return tuple(
         (heading, cell) for heading, cell in record.items() if heading and cell and heading not in known
     )
@@ -182,6 +187,7 @@ def ratio_named(measure: str) -> ScaleName | None:
 
 
 def change_score_verdicts(outcome: Outcome, results: Sequence[Result]) -> list[Verdict]:
+    """Classify each result as final values, change scores or likely change scores, by its labels and means."""
     levels = [min(_means(result)) for result in results if _is_level(result)]
     # A standardised outcome mixes instruments, whose levels cannot be compared.
     low = statistics.median(levels) / 4 if levels and outcome.scale != "smd" else 0
@@ -190,6 +196,7 @@ def change_score_verdicts(outcome: Outcome, results: Sequence[Result]) -> list[V
     all_stated = titled and bool(_STATED.search(outcome.name))
 
     def verdict(result: Result, is_small: bool) -> Verdict:
+        """Classify one result by its footnote and subgroup, or else by its means and the outcome's title."""
         if not result.has_means:
             return "final"
         # A footnote is prose, which may mention changes for any reason. Only the bare phrase is a label.
@@ -218,10 +225,12 @@ def _in_sds(result: Result) -> float:
 
 
 def _is_level(result: Result) -> bool:
+    """Return whether both means exceed twice the larger SD, which suggests final values."""
     return _in_sds(result) > 2
 
 
 def _is_small(result: Result, low: float) -> bool:
+    """Return whether the means are negative or small enough to suggest change scores."""
     return result.has_means and (
         min(_means(result)) < 0 or _in_sds(result) < 0.5 or max(_means(result)) < low
     )
@@ -259,6 +268,7 @@ def tabulate(review: RevManReview) -> tuple[pd.DataFrame, tuple[Note, ...]]:
 
 
 def _left_out(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    """Yield one note for each reason that outcomes were left out: an unsupported data type, or no data."""
     reasons: dict[str, list[str]] = {}
     for outcome in outcomes:
         if outcome.holds or not _entered(outcome):
@@ -298,6 +308,7 @@ def _apart(outcome: Outcome) -> list[Outcome]:
 
 
 def _named(outcomes: Sequence[Outcome]) -> dict[str, Outcome]:
+    """Key the outcomes by name, adding the comparison if there are several and the number if names clash."""
     several = len({outcome.comparison for outcome in outcomes}) > 1
     names = [f"{outcome.name} ({outcome.comparison})" if several else outcome.name for outcome in outcomes]
     uses = Counter(name.casefold() for name in names)
@@ -326,12 +337,14 @@ def _told_apart(results: Sequence[Result]) -> Iterator[dict[str, str]]:
 
 
 def _weeks(subgroup: str) -> str:
+    """Return the follow-up in weeks that a subgroup's name states, or an empty string."""
     time = _FOLLOW_UP.fullmatch(subgroup)
     length = time and tables.weeks(time[1])
     return numbers.write(round(length, 1)) if length else ""
 
 
 def _cells(result: Result, outcome: Outcome, time: str) -> dict[str, str]:
+    """Convert a result to cells of the standard table, as an effect estimate or as each arm's statistics."""
     cells: dict[str, str] = {"direction": outcome.direction or ""}
     if result.has_effect:
         effect = {"effect": result.effect, "effect_se": result.effect_se, "effect_scale": outcome.scale}
@@ -346,6 +359,7 @@ def _cells(result: Result, outcome: Outcome, time: str) -> dict[str, str]:
 
 
 def _about(study: str, review: RevManReview) -> Mapping[str, str]:
+    """Return a study's cells for randomisation, year and risk-of-bias judgements."""
     judged = {domain: risks.get(study, "") for domain, risks in review.risks.items()}
     # Only a random sequence is at low risk. Any other judgement leaves open whether there was one.
     random = any(SEQUENCE.search(domain) and risk.startswith("Low") for domain, risk in judged.items())

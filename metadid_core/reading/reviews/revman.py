@@ -37,10 +37,12 @@ _JUDGEMENTS = {"YES": "Low risk", "NO": "High risk", "UNKNOWN": "Unclear risk"}
 
 
 def is_review(content: bytes) -> bool:
+    """Return whether the content is a RevMan 5 XML file."""
     return bool(re.match(rb"\W*<", content[:20])) and b"<COCHRANE_REVIEW" in content[:10_000]
 
 
 def from_file(content: bytes) -> RevManReview:
+    """Read the outcomes, study years and risk-of-bias judgements of a RevMan 5 XML file."""
     try:
         root = ElementTree.fromstring(content)
     except (ParseError, ValueError, LookupError) as error:  # among them a declared entity
@@ -61,6 +63,7 @@ def from_file(content: bytes) -> RevManReview:
 
 
 def _outcome(element: Element, comparison: Element, names: Mapping[str, str]) -> Outcome:
+    """Build an outcome from its XML element, including the results in its subgroups."""
     kind, measure = element.tag.removesuffix("_OUTCOME"), element.get("EFFECT_MEASURE", "")
     results = tuple(
         _result(data, names, "" if part is element else _text(part, "NAME"))
@@ -83,7 +86,10 @@ def _outcome(element: Element, comparison: Element, names: Mapping[str, str]) ->
 
 
 def _result(data: Element, names: Mapping[str, str], subgroup: str) -> Result:
+    """Build a study's result from its XML data element."""
+
     def number(name: str) -> str:
+        """Return a numeric attribute as unambiguous text, or unchanged if it is not a number."""
         value = numbers.as_decimal(data.get(name, ""))
         return data.get(name, "") if math.isnan(value) else numbers.write_unambiguously(value)
 
@@ -118,11 +124,13 @@ def _risks(root: Element, names: Mapping[str, str]) -> dict[str, dict[str, str]]
 
 
 def _text(parent: Element, path: str) -> str:
+    """Return the text of the element at `path` with whitespace collapsed, or an empty string if it is absent."""
     element = parent.find(path)
     return "" if element is None else " ".join("".join(element.itertext()).split())
 
 
 def is_export(headings: set[str]) -> bool:
+    """Return whether these normalised headings belong to a table exported from RevMan 5."""
     marks = {"comparisonnumber", "outcomenumber", "datatype", "effectmeasure", "statisticalmethod"}
     return len(marks & headings) > 1 and (
         "total1" in headings or {"outcomenumber", "effectestimate"} <= headings
@@ -151,6 +159,7 @@ def from_export(records: Sequence[Record]) -> RevManReview:
 
 
 def _exported(number: str, comparison: str, rows: Sequence[Record]) -> Outcome:
+    """Build an outcome from its rows in a RevMan 5 export, of which the first may be a title row."""
     title = {} if _is_study(rows[0]) else rows[0]
     kind, measure = title.get("datatype", "")[:3].upper(), title.get("effectmeasure", "")
     counted = any(is_entered(row["events1"]) or is_entered(row["events2"]) for row in rows)
@@ -172,6 +181,7 @@ def _exported(number: str, comparison: str, rows: Sequence[Record]) -> Outcome:
 
 
 def _exported_results(rows: Sequence[Record], *, counted: bool, of_ratios: bool) -> Iterator[Result]:
+    """Yield a result for each study row of a RevMan 5 export, labelled with its subgroup."""
     subgroups: dict[str, str] = {}
     for row in rows:
         number = row["subgroupnumber"]

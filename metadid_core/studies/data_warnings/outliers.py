@@ -64,6 +64,7 @@ def outlying_means(study: Comparison) -> Iterator[DataWarning]:
     sd = median_sd(study)
 
     def far(mean: float, other: float) -> bool:
+        """Return whether two means are far apart in SDs, and also differ in sign or by a large factor."""
         # Means near zero can be any multiple of each other. An error towards zero leaves a smaller gap.
         gap = abs(mean - other) > (1.5 if 0 < mean < other else 2.5) * sd
         return gap and (mean * other < 0 or differ_by_factor(abs(mean), abs(other), DECIMAL_ERROR_FACTOR))
