@@ -94,6 +94,7 @@ def _cdf_chart(
     colour: str,
     level: str,
 ) -> alt.LayerChart:
+    """Plot the observed empirical CDF over its posterior predictive band."""
     grid = units.display.position(check.grid) if units else check.grid
     columns = np.vstack([grid, check.observed, check.band[1:]]).T.tolist()
     rows = [

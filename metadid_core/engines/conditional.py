@@ -150,6 +150,7 @@ class LeastSquares:
 
     @cached_property
     def _pass_size(self) -> int:
+        """Return the number of draws to process at once, so that the arrays stay near the processor's cache size."""
         tails = len(likelihood.MIXING_STEPS) if "nu" in self.model.hyperparameters else 0
         width = self.prior.size + max(
             batch.S.size * (len(likelihood.NODES) if batch.is_ratio else 1) + tails * len(batch.blocks)
@@ -194,6 +195,7 @@ class Conditional:
             self._discount_outliers(squares, moments, draws["nu"][:, None, None])
 
     def _solve(self, moments: Floats) -> None:
+        """Store the Cholesky factor of the coefficients' precision, and their whitened mean, from the moments."""
         root = _cholesky(moments[:, :-1])
         self.root, self._whitened = root[:-1], root[-1]
 

@@ -44,6 +44,7 @@ class _Pooled(NamedTuple):
     log_influence: Floats  # (N,): each point's influence on the ends of the interval
 
     def posterior(self, model: Model, diagnostics: Diagnostics) -> Posterior:
+        """Return the full posterior, with draws resampled from the weighted points."""
         draws = Resampled(model, self.points, self.mixture.weights)
         return Posterior("live", draws, diagnostics, self.points, self.mixture, self.error)
 

@@ -129,6 +129,7 @@ class QuantileMap:
 
     @cached_property
     def _pieces(self) -> Floats:
+        """Return the intercept, slope and log slope of each linear segment of the map."""
         slopes = np.diff(self.values) / np.diff(self.scores)
         return np.array([self.values[:-1] - slopes * self.scores[:-1], slopes, np.log(slopes)])
 
@@ -217,6 +218,7 @@ class Proposal:
 
     @cached_property
     def _roots(self) -> Floats:
+        """Return the Cholesky factor of each mixture component's scale matrix."""
         return np.linalg.cholesky(self.scales)
 
     def with_part_at(self, point: Floats) -> "Proposal":

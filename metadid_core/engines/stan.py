@@ -69,6 +69,7 @@ def control_variate_basis(squares: LeastSquares, points: Floats) -> Floats:
     powers, unit = u ** np.arange(DEGREE + 1)[:, None, None], np.eye(count, dtype=int)
 
     def monomial(exponents: Indices) -> Floats:
+        """Evaluate the monomial with these exponents at each centred point, treating negative exponents as 0."""
         return powers[np.maximum(exponents, 0), np.arange(count)].prod(axis=0)
 
     def control(p: Indices) -> Floats:

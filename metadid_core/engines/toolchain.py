@@ -128,6 +128,7 @@ class _Build:
 
     @property
     def scratch(self) -> Path:
+        """Return the folder for temporary files from downloading and compiling."""
         return self.cache / "scratch"
 
     @property
@@ -150,6 +151,7 @@ class _Build:
 
     @property
     def ready(self) -> bool:
+        """Return whether CmdStan is installed and the Stan program is compiled."""
         return self.has_cmdstan and self.executable.is_file()
 
     def works(self) -> bool:
@@ -203,6 +205,7 @@ class _Build:
             proven.touch()
 
     def _download(self) -> None:
+        """Download CmdStan in a worker process, and raise `StanUnavailable` if that fails."""
         (self.prefix / "complete").unlink(missing_ok=True)
         shutil.rmtree(self.prefix, ignore_errors=True)
         try:
@@ -217,6 +220,7 @@ class _Build:
         (self.prefix / "complete").touch()
 
     def _compile(self) -> None:
+        """Compile the Stan program in a worker process, check that it starts, and move it into the cache."""
         folder = self.scratch / "stan"
         for name, content in self.sources.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -309,6 +313,7 @@ def _starts(program: Path) -> bool:
 
 
 def _cannot_write(error: OSError) -> StanUnavailable:
+    """Return the error to raise when Stan's cache folder cannot be written to."""
     return StanUnavailable(
         f"Stan's folder cannot be used ({(error.strerror or 'not allowed').lower()}). "
         "Make room there, or set METADID_CACHE to another folder."
@@ -325,6 +330,7 @@ class _BackgroundSetup:
         self._lock = threading.Lock()
 
     def start(self) -> None:
+        """Start the setup in a thread, unless it is running, has failed recently or is not needed."""
         with self._lock:
             if self.running or time.monotonic() < self._retry_at or status().state == "ready":
                 return
@@ -332,6 +338,7 @@ class _BackgroundSetup:
             threading.Thread(target=self._attempt, name="stan-setup", daemon=True).start()
 
     def _attempt(self) -> None:
+        """Try once to set Stan up, and on failure record the reason and the time of the next allowed attempt."""
         try:
             executable()
             self.failure = ""

@@ -140,6 +140,7 @@ class Worker:
             outcome.set_exception(value)
 
     def _send(self, request: bytes) -> Any:
+        """Send a request to the worker process and return its reply, or raise `WorkerLost` if it has stopped."""
         assert self._process.stdin and self._process.stdout
         try:
             pickle.dump(request, self._process.stdin)

@@ -25,15 +25,18 @@ def _some_study(role: Callable[[Borrowing, Comparison], bool]) -> Test:
 
 
 def _misses_rho(studies: Sequence[Comparison], settings: Settings) -> bool:
+    """Return whether a variance or a standardising SD needs a correlation that the studies do not give."""
     return bool(lacking_rho(studies, settings) or Standardiser(studies, settings).through_rho)
 
 
 def _can_learn_rho(studies: Sequence[Comparison], settings: Settings) -> bool:
+    """Return whether a missing correlation could be estimated from the studies that report one."""
     learning = settings.model_copy(update={"hierarchical_rho": True})
     return learns_rho(studies, learning) or bool(Standardiser(studies, learning).rho_lenders)
 
 
 def _assumes_rho(studies: Sequence[Comparison], settings: Settings) -> bool:
+    """Return whether a variance or a standardising SD uses the assumed correlation."""
     in_variances = bool(lacking_rho(studies, settings)) and not learns_rho(studies, settings)
     return in_variances or Standardiser(studies, settings).assumes_rho
 
@@ -49,11 +52,13 @@ def _baselines_matter(studies: Sequence[Comparison], settings: Settings) -> bool
 
 
 def _trends_can_differ(studies: Sequence[Comparison], settings: Settings) -> bool:
+    """Return whether the rows that have a time trend differ in any candidate covariate."""
     trending = list(filter(Borrowing(studies, settings).has_trend, studies))
     return any(study.extras != trending[0].extras for study in trending)
 
 
 def _has_several_measures(studies: Sequence[Comparison], settings: Settings) -> bool:
+    """Return whether any block of rows has more than one outcome measure."""
     return any(len({row.measure for row in rows}) > 1 for rows in rows_by_block(studies, settings))
 
 

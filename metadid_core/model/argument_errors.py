@@ -39,6 +39,7 @@ def validated_call(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        """Call the function with validated arguments, and raise `DataError` if one is invalid."""
         try:
             # By name, or pydantic would report a faulty argument by its position.
             return checked(**signature(function).bind(*args, **kwargs).arguments)

@@ -110,10 +110,12 @@ class Borrowing:
 
     @cached_property
     def _trend_lenders(self) -> set[Direction | None]:
+        """Return the directions of benefit in which some row measures a time trend."""
         return {study.direction for study in self.studies if self.measures_trend(study)}
 
     @cached_property
     def _imbalance_lenders(self) -> set[Direction | None]:
+        """Return the directions of benefit in which some row measures a baseline imbalance."""
         return {study.direction for study in self.studies if self.measures_imbalance(study)}
 
 

@@ -78,10 +78,12 @@ class Cells:
             return values[rows].repeat(4 // values.shape[1], axis=-1).reshape(len(rows), -1, 1)
 
         def products(values: Floats) -> Floats:
+            """Return the product of the values for each pair of cells in a block."""
             column = each(values)
             return column * column.mT
 
         def same(labels: Indices) -> Flags:
+            """Return whether each pair of cells in a block has the same label."""
             column = each(labels)
             return column == column.mT
 

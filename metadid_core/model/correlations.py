@@ -134,6 +134,7 @@ def learn_rho(reports: Iterable[tuple[float, float]], mean_prior: Normal, sd_pri
     z, variances = np.array(list(reports)).T
 
     def on_grid(edges: Floats) -> LearnedRho:
+        """Return the posterior of the Fisher z mean and SD, on a grid of SDs with these bin edges."""
         sds = (edges[1:] + edges[:-1]) / 2
         weights = 1 / (variances[:, None] + sds**2)
         precision = weights.sum(axis=0) + mean_prior.sd**-2

@@ -180,6 +180,7 @@ def _means(row: Comparison, group: Group) -> _Means:
 
 
 def _has_means(given: _Means) -> bool:
+    """Return whether the group reports any mean, and not only sample sizes."""
     return any(kind != "n" for _, _, kind in given)
 
 
@@ -196,6 +197,7 @@ def _agree(one: _Means, other: _Means) -> bool:
 
 
 def _arm(row: Comparison) -> tuple[str, str]:
+    """Return a key that identifies the row's study and arm."""
     return row.name, row.arm.casefold()
 
 

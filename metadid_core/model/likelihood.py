@@ -145,6 +145,7 @@ class HeavyTails:
 
     @cached_property
     def _heights(self) -> Floats:
+        """Return each mixture component's prior weight times its relative normalising constant, (J, k, N)."""
         heights = np.sqrt(self._narrowing)
         return np.multiply(heights, np.exp(self._log_shares), out=heights)
 

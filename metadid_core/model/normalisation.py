@@ -216,6 +216,7 @@ class Standardiser:
 
     @cached_property
     def _rows(self) -> list[Comparison]:
+        """Return the rows that report means, or no rows if the scale does not standardise."""
         return [row for row in self.studies if row.has_means and self.settings.analysis_scale.standardises]
 
     @cached_property
@@ -274,6 +275,7 @@ def with_study_baselines(rows: Sequence[Comparison]) -> Sequence[Comparison]:
     sources = {_arm_and_measure(row): row for row in several if not math.isnan(baseline(row))}
 
     def filled(row: Comparison) -> Comparison:
+        """Return the row with its study's baseline, if it has change scores and lacks a baseline."""
         source = sources.get(_arm_and_measure(row))
         if not (source and row.traits.has_change_scores and math.isnan(baseline(row))) or row.reported:
             return row
@@ -287,6 +289,7 @@ def with_study_baselines(rows: Sequence[Comparison]) -> Sequence[Comparison]:
 
 
 def _arm_and_measure(row: Comparison) -> tuple[str, str, str]:
+    """Return a key that identifies the row's study, arm and measure."""
     return row.name, row.arm.casefold(), row.measure.casefold()
 
 

@@ -69,6 +69,7 @@ class Factors:
         return whitened @ whitened.mT
 
     def _solved(self, solve: Callable[..., object], vectors: Floats) -> Floats:
+        """Apply a LAPACK solver to each Cholesky factor and its vectors, and return the solutions, (..., C, R)."""
         solved = np.empty((*self._shape, *vectors.shape[:2]))
         solved[:] = np.moveaxis(vectors, (0, 1), (-2, -1))
         for root, columns in zip(self._roots, solved.reshape(-1, *vectors.shape[:2]).mT, strict=True):

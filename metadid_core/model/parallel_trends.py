@@ -66,6 +66,7 @@ def average_study(model: Model, medians: Draws) -> AverageStudy:
     (distance,), (precision,) = effect_evidence(model, medians)
 
     def mean(of_rows: Floats, counted: Floats | list[bool]) -> float:
+        """Return the weighted mean over rows, with the pooled effect's sign convention, or 0 if no row counts."""
         weights = model.grouping.weights * counted
         return float(np.average(model.signs * of_rows, weights=weights)) if weights.any() else 0.0
 

@@ -48,6 +48,7 @@ def ranges_of(model: Model, name: str, *, fine: bool = False) -> list[ParameterR
     default = default_priors(model.settings, model.unit)[name]
 
     def dial(field: str, label: str, values: list[float], note: str = "") -> ParameterRange:
+        """Return the slider values for one parameter of the prior, including its current value."""
         # The default is a stop too, except for slopes, whose default is in other units.
         own = [getattr(default, field)] if default.family == prior.family and name not in _SLOPES else []
         shown = {f"{value:.3g}": value for value in (*values, *own, getattr(prior, field))}

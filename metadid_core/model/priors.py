@@ -130,6 +130,7 @@ def preset_of(priors: Priors) -> Preset | None:
 
 
 def with_units(priors: Priors) -> dict[str, Prior]:
+    """Return the priors that the user has set and that depend on the effect's units."""
     return {name: prior for name, prior in priors.chosen().items() if name not in UNITLESS}
 
 

@@ -72,6 +72,7 @@ def build_random_effects(
     pool_of = np.full((len(studies), len(VALUES)), NO_POOL)
 
     def add(value: int, contrast: int, members: Sequence[bool], split: bool, mean: Prior, sd: Prior) -> None:
+        """Add a random effect for these rows, with a mean for each direction of benefit if `split` is true."""
         assert isinstance(mean, Normal)
         stem = f"{VALUES[value]}_mean"
         names = np.array([f"{stem}[{study.direction}]" if split else stem for study in studies])

@@ -84,6 +84,7 @@ def simulate_ratios(
         return [{"events": events, "exposure": size} for events in rng.poisson(means)]
 
     def row(number: int, design: Design) -> dict[str, object]:
+        """Simulate one study of this design, and return its summary statistics and true effect."""
         means, sds = (true_effect, true_trend, true_imbalance), (sigma_effect, sigma_trend, sigma_imbalance)
         effect, trend, imbalance = rng.normal(means, sds)
         values = np.array([0, trend, imbalance, (1 - regression_to_mean) * imbalance + trend + effect])

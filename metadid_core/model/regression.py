@@ -204,6 +204,7 @@ def _regression(
     """Assemble a `Regression` from named columns, their priors and the multiplicative terms."""
 
     def table(values: Sequence[Floats]) -> Floats:
+        """Stack the columns into a matrix with one row for each comparison, even if there are no columns."""
         return np.reshape(values, (len(values), len(studies))).T
 
     return Regression(

@@ -29,13 +29,16 @@ class Stated:
 
     @property
     def setting(self) -> str:
+        """Return the name of the setting that holds this value."""
         return self.name if self.name in _NUMBERS else "priors"
 
     @property
     def has_unit(self) -> bool:
+        """Return whether the value was stated in the outcome's own unit."""
         return self.scale is not None and SCALES[self.scale].has_unit
 
     def converted_for(self, analysis: Analysis) -> Self:
+        """Return a copy with `converted` set to the value on the analysis's scale, or to None if that is unknown."""
         if not (factor := self.scale and _factor(analysis, self.scale)):
             return replace(self, converted=None)
         if isinstance(self.value, float):
@@ -77,6 +80,7 @@ def without_amounts(analysis: Analysis) -> Analysis:
 
 
 def with_converted(analysis: Analysis, stated: Iterable[Stated]) -> Analysis:
+    """Return the analysis with each value that could be converted applied to its settings."""
     values = {each.name: each.converted for each in stated if each.converted is not None}
     numbers = {name: values.pop(name) for name in _NUMBERS if name in values}
     return analysis.with_settings(**numbers, priors=analysis.settings.priors.model_copy(update=values))

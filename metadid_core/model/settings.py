@@ -406,6 +406,7 @@ class ModelSettings(BaseModel, frozen=True):
     @field_validator("trend_covariates", mode="before")
     @classmethod
     def _names_if_set(cls, value: Any) -> Any:
+        """Convert the value to a tuple of names, unless it is None."""
         return None if value is None else cls._names(value)
 
     @field_validator("covariates", "multiplicative_covariates", "exclude", mode="before")
@@ -421,11 +422,13 @@ class ModelSettings(BaseModel, frozen=True):
     @model_validator(mode="before")
     @classmethod
     def _as_in_r(cls, values: Any) -> Any:
+        """Fill unset settings with R metadid's defaults when `match_r` is set."""
         return R_DEFAULTS | values if isinstance(values, dict) and values.get("match_r") else values
 
     @field_validator("priors", mode="before")
     @classmethod
     def _priors(cls, value: Any) -> Any:
+        """Replace None with the default priors."""
         return Priors() if value is None else value
 
 
@@ -496,6 +499,7 @@ class WordingSettings(BaseModel, frozen=True):
     @field_validator("risk_of_bias", "low_risk", "unclear_risk", "high_risk", mode="before")
     @classmethod
     def _listed(cls, value: Any) -> Any:
+        """Convert the value to a tuple of names, unless it is None."""
         return None if value is None else ModelSettings._names(value)
 
 

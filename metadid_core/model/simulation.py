@@ -506,6 +506,7 @@ def simulate_review(
         return noise
 
     def rows(name: str, design: Design) -> Iterator[dict[str, object]]:
+        """Simulate one study's participants, and yield a summary row for each arm, measure and follow-up."""
         A, M, T = (int(rng.integers(1, count + 1)) for count in (arms, measures, follow_ups))
         lengths = rng.choice(
             uncontrolled_weeks if not DESIGNS[design].has_control and uncontrolled_weeks else weeks

@@ -266,6 +266,7 @@ def _with_settings_in_remedy(problems: Sequence[Problem]) -> list[Problem]:
     """Add to each remedy the settings that apply it, since a caller has no buttons to click."""
 
     def spelled(problem: Problem) -> Problem:
+        """Return the problem with each fix written into its remedy as keyword arguments."""
         ways = (
             f"{fix.label}: {', '.join(f'{name}={value!r}' for name, value in fix.settings)}."
             for fix in problem.fixes

@@ -117,6 +117,7 @@ class AbsoluteEffect:
 
 
 def _way(change: float) -> str:
+    """Return "more" for a positive change, and "fewer" otherwise."""
     return "more" if change > 0 else "fewer"
 
 
@@ -168,6 +169,7 @@ def typical_control(analysis: Analysis) -> tuple[float | None, str]:
     controlled = [row for row in rows if row.traits.has_control]
 
     def untreated(row: Comparison) -> tuple[float, float]:
+        """Return the events and denominator of the control group, or of the baseline if no row has controls."""
         if controlled:
             return row.control.post.events, scale.total(row.control, "post")
         return row.treatment.pre.events, scale.total(row.treatment, "pre")

@@ -67,6 +67,7 @@ def meta_regression(values: Floats, errors: Floats, X: Floats) -> MetaRegression
     """Regress K estimates on the linearly independent columns of X, (K, P), with the between-study SD by REML."""
 
     def fitted(tau: float) -> tuple[float, MetaRegression]:
+        """Return the REML deviance and the weighted least squares fit at the between-study SD `tau`."""
         weights = 1 / (errors**2 + tau**2)
         covariance = np.linalg.inv((X.T * weights) @ X)
         coefficients = covariance @ (X.T @ (weights * values))

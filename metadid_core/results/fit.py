@@ -431,22 +431,26 @@ def _bytes_held(model: Model) -> int:
 
 @memo(64, weigh=_bytes_held, maxbytes=60_000_000)
 def _model(analysis: Analysis) -> Model:
+    """Return the analysis's prepared model, and cache it."""
     return prepared_model(analysis)
 
 
 @memo(256, weigh=lambda result: _bytes_held(result[0]) + result[1].nbytes, maxbytes=150_000_000)
 def _live(analysis: Analysis) -> tuple[Model, Posterior]:
+    """Return the analysis's model and its posterior from the live engine, and cache them."""
     model = _model(analysis)
     return model, live.sample_posterior(model)
 
 
 @memo(128)
 def _marginal(model: Model, posterior: Posterior, name: str) -> Marginal:
+    """Return the marginal posterior of the named parameter, and cache it."""
     return posterior.marginal(model, name)
 
 
 @memo(16)  # since one frame of a drag asks for them five times
 def _medians(model: Model, posterior: Posterior) -> dict[str, Floats]:
+    """Return the posterior median of each parameter that has a prior, and cache the result."""
     return {name: quantiles(_marginal(model, posterior, name), [0.5]) for name in model.priors}
 
 

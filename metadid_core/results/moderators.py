@@ -170,6 +170,7 @@ def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
     turned = f"; above {fit.units.null_name} is {ways(True)[1]}" if fit.mixed_directions else ""
 
     def size(name: str) -> str:
+        """Format the named parameter's estimate as a change, with its unit and interval."""
         return fit.units.full_change(fit.estimate(name))
 
     sloped = model.trend.coefficients.keys() - {GAP}

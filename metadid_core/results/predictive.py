@@ -55,6 +55,7 @@ def replicated_effects(fit: Fit) -> Floats:
 
 @memo(16, weigh=lambda effects: effects.nbytes, maxbytes=40_000_000)
 def _replicated(model: Model, posterior: Posterior) -> Floats:
+    """Draw posterior predictive replicates of each row's effect, with the pooled effect's sign convention."""
     count = int(np.clip(BUDGET // len(model.studies), *REPLICATES))
     # Draws are used again where there are too few, so that a verdict does not hang on Monte Carlo error.
     draws = {

@@ -83,6 +83,7 @@ def prior_in_words(prior: Prior, parameter: str, units: Units, *, with_ratios: b
 
 
 def _assumptions(model: Model, units: Units) -> Iterator[str]:
+    """Yield a line for each assumption that differs from its default."""
     settings = model.settings
     for name in ASSUMPTION_CONTROLS:
         if (value := getattr(settings, name)) != settings.default(name):
@@ -118,6 +119,7 @@ def predicted_by(model: Model) -> str:
 
 
 def _priors(model: Model, units: Units) -> Iterator[str]:
+    """Yield a line that lists the priors that the user has set, if there are any."""
     priors, used = model.settings.priors, model.priors_in_use
     if chosen := priors.chosen():
         preset = next((name for name in PRESETS if preset_priors(name, model.unit) == priors), "as chosen")
@@ -178,16 +180,19 @@ def unconverted_sentence(conversions: Sequence[scale_conversion.Stated]) -> str:
 
 
 def _subject(stated: scale_conversion.Stated) -> str:
+    """Return the phrase that names the stated setting or prior in a sentence."""
     if stated.setting == "priors":
         return f"the prior for the {prior_label(stated.name).lower()}"
     return f"the {label(stated.name).lower()}"
 
 
 def _original(stated: scale_conversion.Stated) -> str:
+    """Format the value as the user gave it, on its original scale."""
     return _amount(stated.name, stated.value, Units(stated.scale or "absolute", stated.unit.strip()))
 
 
 def _amount(name: str, amount: scale_conversion.Amount, units: Units) -> str:
+    """Format a number or a prior with its units."""
     number = units.exact(amount) if isinstance(amount, float) else prior_in_words(amount, name, units)
     if name == "threshold" and units.display.log_axis:  # it has no direction, so 0.8 and 1.25 are the same
         return units.size(number)
@@ -276,4 +281,5 @@ def double_headline(own: str, other: str, settings: Settings, threshold: str) ->
 
 
 def _then(sentence: str) -> str:
+    """Prefix the sentence with "Then", and put its first letter in lower case."""
     return f"Then {sentence[0].lower()}{sentence[1:]}"

@@ -159,6 +159,7 @@ def structure_sentences(model: Model) -> Iterator[str]:
 
 
 def _several_rows(model: Model) -> Iterator[str]:
+    """Yield notes on how the model treats studies that have several rows."""
     settings = model.settings
     if not (count := sum(len(rows) > 1 for rows in by_study(model.studies).values())):
         return
@@ -182,6 +183,7 @@ def _several_rows(model: Model) -> Iterator[str]:
 
 
 def _sizes(model: Model) -> Iterator[str]:
+    """Yield notes on studies whose sample sizes or participants differ before and after treatment."""
     paired = [study for study in model.studies if study.traits.has_baseline and study.has_means]
     if uneven := [study for study in paired if study.control.n_pre > 0 or study.treatment.n_pre > 0]:
         yield f"The means before and after each have their own sample size in: {_listed(uneven)}."
@@ -190,6 +192,7 @@ def _sizes(model: Model) -> Iterator[str]:
 
 
 def _events(model: Model) -> Iterator[str]:
+    """Yield notes on event counts that are treated as unpaired or that have no exposure."""
     counted = [study for study in model.studies if study.has_events]
     if unpaired := [study for study in counted if study.traits.has_baseline and not study.same_people]:
         yield f"The counts before and after are treated as if they came from different people in: {_listed(unpaired)}."
@@ -211,6 +214,7 @@ def uninformative_sentences(analysis: Analysis) -> Iterator[str]:
 
 
 def _clusters(model: Model) -> Iterator[str]:
+    """Yield notes on the design effects and assumed intracluster correlations of clustered studies."""
     settings = model.settings
     clustered = [s for s in model.studies if s.control.clusters > 0 or s.treatment.clusters > 0]
     if not clustered or settings.match_r:
@@ -221,6 +225,7 @@ def _clusters(model: Model) -> Iterator[str]:
 
 
 def _crossovers(model: Model) -> Iterator[str]:
+    """Yield a note on the correlation that is assumed in crossover trials."""
     crossed = by_study(study for study in model.studies if study.crosses_arms)
     if crossed and not model.settings.match_r:
         yield (
@@ -230,6 +235,7 @@ def _crossovers(model: Model) -> Iterator[str]:
 
 
 def _follow_up(model: Model) -> Iterator[str]:
+    """Yield notes on how the effect and the time trend may depend on the length of follow-up."""
     effect, trend = (name in model.coefficients for name in FOLLOW_UP_SLOPES.values())
     if not (effect or trend):
         return
@@ -245,6 +251,7 @@ def _follow_up(model: Model) -> Iterator[str]:
 
 
 def _standardiser(model: Model) -> Iterator[str]:
+    """Yield notes on which SD standardises the effects, and on how a missing SD is replaced."""
     standardiser = model.standardiser
     wanted, own = ("after", "before") if standardiser.time == "post" else ("before", "after")
     if standardiser.with_both and standardiser.time == "post" and model.settings.standardiser == "majority":
@@ -318,4 +325,5 @@ def _listed(studies: Iterable[Comparison]) -> str:
 
 
 def _names(studies: Iterable[Comparison]) -> str:
+    """Return the distinct study names, joined by semicolons."""
     return "; ".join(by_study(studies))  # names often hold commas

@@ -75,6 +75,7 @@ class Units:
 
     @property
     def _with_article(self) -> str:
+        """Return the name preceded by "a" or "an"."""
         return f"{'an' if self.name[0] in 'aeiou' else 'a'} {self.name}"
 
     @property

@@ -94,6 +94,7 @@ class Reweighter:
         return self._summary(moved[POOLED], weights, others).rebased(self.unweighted, self.full)
 
     def _summary(self, effect: Floats, weights: Floats, rows: Floats) -> FitSummary:
+        """Summarise the pooled effect and the heterogeneity among `rows` from importance-weighted draws."""
         level, spread = self.level, self.model.heterogeneity(self.draws, rows)
         return FitSummary(_weighted(effect, weights, level), _weighted(spread, weights, level))
 
@@ -102,6 +103,7 @@ class Reweighter:
         model, pool_of = self.model, self.model.random_effects.trend_pool
 
         def move(regression: Regression, centered: bool, weights: Floats) -> Floats:
+            """Return draws of the change in the intercept from recentring the covariates at their weighted means."""
             names = {*FOLLOW_UP_SLOPES.values(), *(regression.slopes if centered else ())}
             centers = zip(regression.coefficients, weights @ regression.design / weights.sum(), strict=True)
             return np.sum([self.draws[name] * center for name, center in centers if name in names], axis=0)
@@ -174,6 +176,7 @@ def _borrowed_value_changes(model: Model) -> Floats:
     standardiser, changes = model.standardiser, dict.fromkeys(by_study(model.studies), 0.0)
 
     def add(lenders: Sequence[Comparison], values: list[float], weights: list[float], reach: float) -> None:
+        """Add the relative change in the lenders' weighted mean, times `reach`, from omitting each study."""
         departures = (np.divide(values, np.average(values, weights=weights)) - 1) * weights
         names = np.array([row.name for row in lenders])
         for name in by_study(lenders):

@@ -83,6 +83,7 @@ def leaving_out(analysis: Analysis, names: Sequence[str]) -> Changes:
     changes, gone = {"exclude": exclude}, set(exclude)
 
     def differs(column: str) -> bool:
+        """Return whether the covariate varies among the remaining rows."""
         values = (study.extras[column] for study in check(analysis.data).studies if study.id not in gone)
         return any(a != b for a, b in pairwise(values))
 
@@ -94,6 +95,7 @@ def leaving_out(analysis: Analysis, names: Sequence[str]) -> Changes:
 
 @memo(4096)
 def _refit(analysis: Analysis, level: float) -> Result:
+    """Fit the analysis with the live engine, and return its summary or the reason why it failed."""
     try:
         model = prepared_model(analysis)
         return replace(FitSummary.of(live.sample_posterior(model), level), base=model.base)
@@ -156,6 +158,7 @@ def refit_table(
     claimed = claim(fit)
 
     def cells(refit: Refit) -> list[str]:
+        """Format a refit's effect, interval, heterogeneity and status as table cells."""
         if isinstance(result := refit.result, NotFitted):
             return ["", "", "", f"{NOT_FITTED}. {result.reason}"]
         effect, spread = result.effect, claimed.spread(result.spread.value)

@@ -111,9 +111,11 @@ def _combinations(fit: Fit, options: Sequence[Alternative]) -> Iterator[Combinat
     tried = {(0,) * len(topics)}
 
     def chosen(places: Places) -> Combination:
+        """Return the alternatives at these indices, omitting topics that stay as in the main analysis."""
         return tuple(filter(None, (choices[i] for choices, i in zip(topics, places, strict=True))))
 
     def is_new(places: Places) -> bool:
+        """Mark a combination as tried, and return whether it is new, has no idle choice and is not naive."""
         if places in tried:
             return False
         tried.add(places)
@@ -121,6 +123,7 @@ def _combinations(fit: Fit, options: Sequence[Alternative]) -> Iterator[Combinat
         return overview.all_matter(analysis, own) and not overview.becomes_naive(analysis, combined(own))
 
     def steps(topic: int, bases: Sequence[Places]) -> Iterator[Places]:
+        """Yield each base combination, last first, with every choice for this topic in random order."""
         for base in reversed(bases):  # where the topic is idle in the last, an earlier one will do
             for place in rng.permutation(sizes[topic]).tolist():
                 yield (*base[:topic], place, *base[topic + 1 :])

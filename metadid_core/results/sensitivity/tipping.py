@@ -167,6 +167,7 @@ class Tipping(SensitivityResult):
         return why or DOUBTED * (GAP in self.fit.model.coefficients)
 
     def _difference(self, value: float) -> str:
+        """Format a difference with its direction, such as "0.97 SDs higher"."""
         return self.claim.units.difference(value, self.fit.mixed_directions)
 
     def _fades(self) -> bool:
@@ -214,12 +215,14 @@ class TreatedTipping(Tipping):
         return average_study(self.fit.model, self.fit.medians)
 
     def _condition(self, point: float) -> str:
+        """Return the clause that states what would have to be true at the tipping point."""
         return (
             ", without treatment, the treated groups in studies that were not randomised would have ended "
             f"{self._difference(point)} than {departures.predicted_by(self.fit.model)}"
         )
 
     def _comparisons(self, point: float) -> Sentences:
+        """Return the sentences that help a reader judge whether the tipping point is plausible."""
         unseen = "This comparison leaves out regression to the mean, which could still change the conclusion."
         return self._against_controls(point), self._control_trend(), unseen * bool(self.fit.second_result)
 
@@ -231,6 +234,7 @@ class TreatedTipping(Tipping):
         )
 
     def _why_no_point(self) -> str:
+        """Return the reason why no value changes the conclusion, if one is known."""
         return RANDOMISED_DECIDE * any(study.randomised for study in self.fit.model.studies)
 
 
