@@ -120,10 +120,11 @@ def test_a_package_is_imported_only_through_the_names_in_its_stub():
     "stub", sorted(ROOT.glob("metadid_core/*/__init__.pyi")), ids=lambda stub: stub.parent.name
 )
 def test_every_public_name_exists_and_is_not_hidden_by_a_module_of_that_name(stub):
+    modules = {file.stem for file in stub.parent.glob("*.py")}  # listed, since Windows ignores case in a path
     for name in imports(stub.relative_to(ROOT)):
         home, _, public = name.rpartition(".")
         if home != f"metadid_core.{stub.parent.name}":
-            assert hasattr(import_module(home), public) and not (stub.parent / f"{public}.py").exists()
+            assert hasattr(import_module(home), public) and public not in modules
 
 
 def test_the_settings_do_not_import_the_rules_for_when_they_apply():
