@@ -14,7 +14,6 @@ from numpy.polynomial.legendre import leggauss
 from metadid_core.engines import live
 from metadid_core.engines.conditional import LeastSquares, evaluate
 from metadid_core.model import (
-    GAP,
     Analysis,
     Contrasts,
     EventScale,
@@ -126,9 +125,7 @@ def _cell_posteriors(
     Each study's level has a flat prior, and the coefficients are integrated out by generalised least squares.
     """
     model = hyper.model
-    sds = [hyper.gap_sd.item() if name == GAP else prior.sd for name, prior in model.coefficients.items()]
-    root = model.prior_whitening / sds
-    information = root.T @ root
+    information = hyper.prior_precision.copy()
     score = information @ [prior.mean for prior in model.coefficients.values()]
     solved = []
     for group in groups:

@@ -14,6 +14,7 @@ from metadid_core.model.blocks import ROW_RELATIONS, Batch
 from metadid_core.model.model import Model
 from metadid_core.model.packed_matrices import Precision, dot, outer, precision_of
 from metadid_core.model.random_effects import BETA, OVERDISPERSION, SHARES, SPREADS, START_SHARE, THETA
+from metadid_core.model.regression import GAP
 
 LOG_2PI = np.log(2 * np.pi)
 # Equal steps in log λ, reaching far to the left, where the variances are large enough to explain outliers.
@@ -69,6 +70,14 @@ class Hyperparameters:
     def gap_sd(self) -> Floats:
         """The prior SD of the uncontrolled studies' extra trend: `pp_trend_discrepancy` times the SD of θ + β."""
         return self.model.settings.pp_trend_discrepancy * np.hypot(*(self.root[THETA] + self.root[BETA])[:2])
+
+    @cached_property
+    def prior_precision(self) -> Floats:
+        """The precision matrix, (P, P), of the coefficients' prior. There must be only one draw."""
+        priors = self.model.coefficients.items()
+        sds = [self.gap_sd.item() if name == GAP else prior.sd for name, prior in priors]
+        root = self.model.prior_whitening / sds
+        return root.T @ root
 
     @cached_property
     def multipliers(self) -> Floats | None:

@@ -10,7 +10,6 @@ from scipy.special import ndtri
 
 from metadid_core.model import (
     EFFECT,
-    GAP,
     THETA,
     Estimate,
     EventScale,
@@ -64,9 +63,7 @@ def study_weights(fit: Fit) -> Floats:
     hyper = likelihood.Hyperparameters(model, median)
     coefficients = np.array([median[name] for name in model.coefficients])
     multiplier = model.regression.multiplier(median)[:, 0]
-    sds = [hyper.gap_sd.item() if name == GAP else prior.sd for name, prior in model.coefficients.items()]
-    prior_root = model.prior_whitening / sds
-    information, pulls = prior_root.T @ prior_root, np.zeros((len(model.studies), len(sds)))
+    information, pulls = hyper.prior_precision.copy(), np.zeros((len(model.studies), len(coefficients)))
     for batch in model.blocks.batches:
         density, rows = likelihood.BlockDensity.at(batch, hyper, coefficients), batch.rows.T
         V, effect = density.V[packed_matrices.places(len(batch.y)), :, 0].T, batch.Z[..., THETA].T

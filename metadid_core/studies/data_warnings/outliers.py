@@ -298,9 +298,8 @@ def rough_effect(study: Comparison, scale: ScaleName) -> tuple[float, float] | N
         logs = [
             math.log((cell.events + 0.5) / study.group(group).at_risk(time)) for group, time, cell in cells
         ]
-        return sum(sign * log for sign, log in zip(signs, logs, strict=True)), math.sqrt(
-            sum(1 / (cell.events + 0.5) for *_, cell in cells)
-        )
+        effect = sum(sign * log for sign, log in zip(signs, logs, strict=True))
+        return effect, math.sqrt(sum(1 / (cell.events + 0.5) for *_, cell in cells))
     if study.has_events or display.log_axis:
         return None
     yardstick = median_sd if display.is_standardised else untreated_mean
