@@ -305,23 +305,23 @@ def _from_frame(frame: pd.DataFrame, people: bool) -> Dataset:
     attributes = frame.attrs
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    frame = frame.set_axis(distinct([str(name).strip() for name in frame.columns.tolist()]), axis=1)
-    if (people and "individual" not in attributes) or headers.is_individual(list(frame.columns)):
-        data = _from_cells(Sheet(_people_as_cells(frame.dropna(how="all"))), "person", attributes)
+    names = distinct([str(name).strip() for name in frame.columns.tolist()])
+    if (people and "individual" not in attributes) or headers.is_individual(names):
+        cells = _people_as_cells(frame.set_axis(names, axis=1).dropna(how="all"))
+        data = _from_cells(Sheet(cells), "person", attributes)
     else:
         typed = frame.to_numpy(object)
         blank = pd.isna(typed)
         typed = np.where(blank, "", typed)[~blank.all(axis=1)]
         if len(typed) > limits.MAX_SUMMARY_ROWS:
             raise DataError([limits.TOO_MANY_STUDIES])
-        rows = tuple(filter(any, (tuple(map(str.strip, row)) for row in files.as_text(typed.tolist()))))
-        table = Table(tuple(frame.columns), rows)
+        rows = tuple(filter(any, map(tuple, files.as_text(typed.tolist()))))
+        table = Table(tuple(names), rows)
         if _needs_no_mapping(table, attributes.get("covariates")):
             data = Dataset(table)
         else:
             # As one block of objects, which pandas handles several times faster than columns of its own text type.
-            headings = pd.Index(table.columns, dtype=object)
-            cells = pd.DataFrame(rows, range(1, len(rows) + 1), headings, dtype=object)
+            cells = pd.DataFrame(rows, range(1, len(rows) + 1), pd.Index(names, dtype=object), dtype=object)
             data = _from_cells(Sheet(*without_totals(cells)), None, attributes)
     notes = (Note(str(text)) for text in attributes.get("notes", ()))
     reduced = (*data.reduced, *attributes.get("individual", ()))

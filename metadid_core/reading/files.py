@@ -8,9 +8,10 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
@@ -176,14 +177,15 @@ def as_text(rows: Sequence[Sequence[object]]) -> Iterator[list[str]]:
         numbers.write(cell) == numbers.write_unambiguously(cell) != "" for cell in floats
     )
     write = numbers.write if plain else numbers.write_unambiguously
-    return ([write(cell) if isinstance(cell, float) else _text(cell) for cell in row] for row in rows)
+    writers: dict[type, Callable[[Any], str]] = {float: write, np.float64: write, str: str.strip, int: str}
+    return ([writers.get(type(cell), _text)(cell) for cell in row] for row in rows)
 
 
 def _text(cell: object) -> str:
     """Convert a cell to text, writing a date without its time if that is midnight."""
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return cell.date().isoformat()
-    return "" if cell is None else str(cell)
+    return "" if cell is None else str(cell).strip()
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
