@@ -10,7 +10,8 @@ import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -97,14 +98,20 @@ def turn(process: subprocess.Popen[bytes], *request: object) -> list[float]:
     return list(map(float, process.stdout.readline().split()))
 
 
-def main() -> None:
+@contextmanager
+def earlier_checkout() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, folder], check=True)
         subprocess.run(["git", "-C", folder, "checkout", "--quiet", EARLIER], check=True)
+        yield Path(folder)
+
+
+def main() -> None:
+    with earlier_checkout() as folder:
         print(
             f"| Case | {EARLIER} | Now | Times as fast | In effective draws a second |\n|---|--:|--:|--:|--:|"
         )
-        with worker(Path(folder)) as then, worker(ROOT) as now:
+        with worker(folder) as then, worker(ROOT) as now:
             for name in sys.argv[1:] or CASES:
                 make, settings, count = CASES[name]
                 table, settings = make(), {"engine": "live"} | settings

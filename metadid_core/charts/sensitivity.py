@@ -117,7 +117,7 @@ def refit_chart(
     for contrast in fitted(contrasts):
         rows[refits.index(contrast)]["status"] = NOT_COUNTED
     domain = effect_domain(fit, rows, () if zoom else (0, fit.boundary))
-    x = style.effect_axis("lower", f"{units.axis()}, with {units.level_name}", domain, units)
+    x = style.effect_axis("lower", f"{units.axis()}, with {units.level_name}", domain, units, clamp=True)
     y = alt.Y(f"{PLACE}:O", scale=alt.Scale(domain=list(range(len(rows))), padding=0), axis=None)
     colour, shape = by_status()
     marks = partial(layer, [row for row in rows if "value" in row], y=y, color=colour)
@@ -126,7 +126,7 @@ def refit_chart(
         *style.no_effect_line(domain),
         layer(rows[:1], x="value").mark_rule(color=POOLED_COLOUR, opacity=0.5),
         style.label_backing(len(rows), y),
-        marks(x=x, x2="upper").mark_rule(strokeWidth=3, clip=True),
+        marks(x=x, x2="upper").mark_rule(strokeWidth=3),
         marks(x="value", shape=shape).mark_point(filled=True, size=130, opacity=1),
         *_text(rows, y),
         _targets(fit, rows, y=y).mark_rect(color=GREY, cursor="pointer"),
@@ -297,11 +297,11 @@ def _path_rows(fit: Fit, values: dict[Refit, float], units: Units) -> list[Row]:
 def _path(fit: Fit, rows: Sequence[Row], x: alt.X) -> list[alt.Chart]:
     """Return the layers that draw the estimates as a line with a band and clickable points."""
     domain, (colour, shape) = effect_domain(fit, rows, (0, fit.boundary)), by_status(legend=True)
-    y = _effect_y(fit, alt.Scale(domain=list(domain), nice=False, zero=False))
+    y = _effect_y(fit, alt.Scale(domain=list(domain), nice=False, zero=False, clamp=True))
     targets = _targets(fit, rows, "Value", x=x, y="value")
     return [
         *conclusion_region(fit, domain, "y"),
-        layer(rows, x=x, y=y, y2="upper").mark_area(color=POOLED_COLOUR, opacity=0.25, clip=True),
+        layer(rows, x=x, y=y, y2="upper").mark_area(color=POOLED_COLOUR, opacity=0.25),
         layer(rows, x=x, y="value").mark_line(color=POOLED_COLOUR),
         layer(rows, x=x, y="value", color=colour, shape=shape).mark_point(filled=True, opacity=1, size=70),
         targets.mark_point(filled=True, color=GREY, size=500, cursor="pointer"),

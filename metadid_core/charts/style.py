@@ -126,9 +126,14 @@ def effect_ticks(units: Units | None, channel: str = "y", **options: Any) -> alt
     return alt.Axis(**options)
 
 
-def effect_axis(field: str, title: str, domain: tuple[float, float] | None, units: Units | None) -> alt.X:
-    """Return an x encoding for effects, or for plain values if `units` is None. The default domain fits the data."""
-    scale = alt.Scale(domain=list(domain) if domain else alt.Undefined, nice=False, zero=False)
+def effect_axis(
+    field: str, title: str, domain: tuple[float, float] | None, units: Units | None, *, clamp: bool = False
+) -> alt.X:
+    """Return an x encoding for effects, or for plain values if `units` is None. The default domain fits the data.
+
+    With `clamp`, marks are cut off at the ends of the axis. That is much quicker to draw than clipping them.
+    """
+    scale = alt.Scale(domain=list(domain) if domain else alt.Undefined, nice=False, zero=False, clamp=clamp)
     axis = effect_ticks(units, "x", tickCount=on_phone(4, 7))
     return alt.X(field=field, type="quantitative", title=title, scale=scale, axis=axis)
 

@@ -92,13 +92,14 @@ def funnel_chart(funnel: Funnel) -> alt.LayerChart:
     scale = alt.Scale(domain=[bottom, 0], nice=False)
     y = alt.Y("error:Q", title=title, scale=scale, axis=alt.Axis(grid=False, tickCount=6))
     x = style.effect_axis(
-        "lower", units.axis("Corrected effect" if funnel.corrected else "Effect"), domain, units
+        "lower", units.axis("Corrected effect" if funnel.corrected else "Effect"), domain, units, clamp=True
     )
     x = x.axis(style.effect_ticks(units, "x", grid=False, tickCount=7))
     contours = [
         {"p": p, "error": error, "lower": ndtri(p / 2) * error, "upper": -ndtri(p / 2) * error}
         for p in CONTOURS
-        for error in (0, bottom)
+        # The outline has a corner wherever it meets an end of the axis.
+        for error in sorted({0, bottom, *(min(abs(end / ndtri(p / 2)), bottom) for end in domain)})
     ]
     shaded = style.layer(contours, x=x, x2="upper", y=y, detail=alt.Detail("p:N"))
     dashed: style.Row = {
@@ -111,7 +112,7 @@ def funnel_chart(funnel: Funnel) -> alt.LayerChart:
         rows, x="value", y=y, tooltip=style.tooltips(name="Study", text="Effect"), **style.by_design(designs)
     )
     layers = [
-        shaded.mark_area(color=style.GREY, opacity=0.13, orient="horizontal", clip=True),
+        shaded.mark_area(color=style.GREY, opacity=0.13, orient="horizontal"),
         *(style.layer(band, x=end, y=y).mark_line(**dashed) for end in ("lower", "upper")),
         style.layer(band[:1], x="value").mark_rule(color=style.POOLED_COLOUR),
         points.mark_point(filled=True, opacity=0.85, size=70 if len(rows) < 100 else 25),

@@ -11,8 +11,8 @@ from metadid_core.review import Review, as_one_table, saved
 from metadid_core.studies import Dataset
 from pages.export.datasheets import SHEETS
 from pages.export.document import to_html, to_word
-from pages.export.figures import UNDRAWABLE, figures, subtitle, to_svg
-from pages.export.rendering import FORMATS, convert
+from pages.export.figures import UNDRAWABLE, figures, specification, subtitle
+from pages.export.rendering import FORMATS, convert, draw
 from pages.export.report import report
 from pages.export.script import script
 from pages.export.subject import ExportedOutcome, exported_outcomes, findings_of
@@ -37,7 +37,7 @@ def archive(subject: ExportedOutcome, review: Review | None = None) -> bytes:
 def _contents(subject: ExportedOutcome, review: Review | None) -> Iterator[tuple[str, bytes]]:
     """Yield the name and content of each file in the ZIP. With several outcomes, each has a folder."""
     review = review or Review.of(subject.work)
-    findings, written = findings_of(subject, review), report(subject, review)
+    findings, written = findings_of(subject, review), report(subject, review, for_word=True)
     subjects = exported_outcomes(subject, review)
     for at, own in subjects.items():
         review = review.with_work(own.work, at)
@@ -73,7 +73,7 @@ def _outcome_contents(subject: ExportedOutcome) -> Iterator[tuple[str, bytes]]:
         if figure.use == "request":
             continue
         try:
-            svg = to_svg(subject, figure)
+            svg = draw(specification(subject, figure))
         except UNDRAWABLE:
             captions.append(f"{figure.key}: this figure could not be calculated from these data.")
             continue

@@ -4,12 +4,13 @@ import io
 import re
 from base64 import b64encode
 from collections.abc import Sequence
-from dataclasses import dataclass
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import docx
 import numpy as np
@@ -23,7 +24,7 @@ from docx.section import Section
 from docx.shared import Mm, Pt, RGBColor
 from jinja2 import Environment, StrictUndefined
 
-from pages.export.rendering import NOT_XML, convert, size
+from pages.export.rendering import NOT_XML, PPI, convert, draw, size
 from pages.shared import typeface
 from pages.shared.typeface import FONT, font_faces
 
@@ -39,11 +40,12 @@ MARGIN = Mm(20)
 WIDTH, PICTURE_HEIGHT = Mm(170), Mm(222)
 LANDSCAPE_MARGIN, LANDSCAPE_WIDTH, LANDSCAPE_HEIGHT = Mm(12), Mm(273), Mm(160)
 PICTURE_SCALE = 0.62  # points on the page for each of the figure's, which makes its type 8 pt
-PICTURE_PPI = 200  # before that reduction, so over 300 on the page
 HEADINGS = {"Title": 18, "Subtitle": 11, "Heading 1": 14, "Heading 2": 12, "Heading 3": 10}
 STYLES = {"bullet": "List Bullet", "reference": "Bibliography"}
 TABLE_POINTS, CELL_MARGINS = 8, 13
 STAND_IN = 1.22  # how much wider the font may be that stands in for Arial
+# Figures are drawn, in order, while the models for the next ones are fitted.
+_background = ThreadPoolExecutor(1)
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,25 @@ class ReportFigure:
 
     label: str
     caption: str
-    svg: str
+    drawing: Future[str] = field(repr=False)
     landscape: bool = False
+
+    @property
+    def svg(self) -> str:
+        """The figure as SVG, once it has been drawn."""
+        return self.drawing.result()
+
+    @property
+    def scale(self) -> float:
+        """The points on a Word page for each of the figure's, so that it fits the page."""
+        width, height = size(self.svg)
+        across, down = (LANDSCAPE_WIDTH, LANDSCAPE_HEIGHT) if self.landscape else (WIDTH, PICTURE_HEIGHT)
+        return min(PICTURE_SCALE, across.pt / width, down.pt / height)
+
+    @cached_property
+    def png(self) -> Future[bytes]:
+        """The figure as a PNG that has `PPI` on a Word page. The first use starts making it."""
+        return _background.submit(lambda: convert(self.svg, "png", PPI * self.scale))
 
 
 Block = Heading | Paragraph | ReportTable | ReportFigure
@@ -113,8 +132,8 @@ class ReportPart:
     A table or figure is numbered first, so that text can cite it, and waits until `place` adds it after that text.
     """
 
-    def __init__(self, prefix: str = "") -> None:
-        self.prefix, self._tables, self._figures = prefix, count(1), count(1)
+    def __init__(self, prefix: str, for_word: bool) -> None:
+        self.prefix, self.for_word, self._tables, self._figures = prefix, for_word, count(1), count(1)
         self.blocks: list[Block] = []
         self.waiting: list[Block] = []
 
@@ -123,10 +142,12 @@ class ReportPart:
         self.waiting.append(table := ReportTable(f"Table {self.prefix}{next(self._tables)}", caption, cells))
         return table
 
-    def picture(self, caption: str, svg: str, landscape: bool) -> ReportFigure:
-        """Give a figure the next number, and keep it waiting."""
-        figure = ReportFigure(f"Figure {self.prefix}{next(self._figures)}", caption, svg, landscape)
-        self.waiting.append(figure)
+    def picture(self, caption: str, spec: dict[str, Any], landscape: bool) -> ReportFigure:
+        """Start drawing a Vega-Lite specification, give it the next number, and keep it waiting."""
+        label = f"Figure {self.prefix}{next(self._figures)}"
+        self.waiting.append(figure := ReportFigure(label, caption, _background.submit(draw, spec), landscape))
+        if self.for_word:
+            _ = figure.png
         return figure
 
     def place(self, *then: Block) -> None:
@@ -150,7 +171,7 @@ def to_html(report: Report) -> bytes:
     environment = Environment(autoescape=True, undefined=StrictUndefined)
     environment.trim_blocks = environment.lstrip_blocks = True
     # As images, the figures cannot clash over the ids of their clipping paths.
-    environment.filters["base64"] = lambda svg: b64encode(svg.encode()).decode()
+    environment.filters["base64"] = lambda svg: b64encode(convert(svg, "svg")).decode()
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["typeset"] = typeset
     environment.globals["blank_cells"] = BLANK_CELLS
@@ -233,13 +254,10 @@ def _set_page(page: Section, *, landscape: bool) -> None:
 
 def _picture(document: Document, block: ReportFigure) -> None:
     """Append a figure, scaled to fit the page, and its caption."""
-    width, height = size(block.svg)
-    across, down = (LANDSCAPE_WIDTH, LANDSCAPE_HEIGHT) if block.landscape else (WIDTH, PICTURE_HEIGHT)
-    scale = min(PICTURE_SCALE, across.pt / width, down.pt / height)
     paragraph = document.add_paragraph()
     paragraph.alignment, paragraph.paragraph_format.keep_with_next = WD_ALIGN_PARAGRAPH.CENTER, True
     paragraph.paragraph_format.space_before, paragraph.paragraph_format.space_after = Pt(10), Pt(0)
-    paragraph.add_run().add_picture(io.BytesIO(convert(block.svg, "png", PICTURE_PPI)), Pt(width * scale))
+    paragraph.add_run().add_picture(io.BytesIO(block.png.result()), Pt(size(block.svg)[0] * block.scale))
     _caption(document, block)
 
 

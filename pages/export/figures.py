@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import chain
 from typing import Any, Literal
 
 from metadid_core.charts import pp_checks, style
@@ -73,18 +74,18 @@ class Figure:
     section: Section = "results"
 
 
-def figures(subject: ExportedOutcome, *, printed: bool = False) -> list[Figure]:
-    """List all of an outcome's figures. With `printed`, the forest plot is split to fit printed pages."""
+def figures(subject: ExportedOutcome, *sections: Section, printed: bool = False) -> list[Figure]:
+    """List the figures of these sections, or of all. With `printed`, the forest plot is split to fit pages."""
     fit = subject.fit
-    sections: dict[Section, Iterable[Figure]] = {
-        "results": [*_results(fit), *_covariates(fit)],
+    every: dict[Section, Iterable[Figure]] = {
+        "results": chain(_results(fit), _covariates(fit)),
         "studies": _forest(subject, printed),
         "comparison": _comparison(fit),
         "sensitivity": _sensitivity(subject),
         "checks": _checks(fit),
         "diagnostics": _traces(fit),
     }
-    return [replace(figure, section=section) for section, found in sections.items() for figure in found]
+    return [replace(figure, section=section) for section in sections or every for figure in every[section]]
 
 
 def _results(fit: Fit) -> Iterator[Figure]:
@@ -239,9 +240,9 @@ def _traces(fit: Fit) -> Iterator[Figure]:
         yield Figure(f"trace-{number}", title, caption, chart, use, scaled=on_effect_scale(name))
 
 
-def to_svg(subject: ExportedOutcome, figure: Figure, *, titled: bool = True) -> str:
-    """Render a figure as SVG, dark on white. With `titled`, add a title and subtitle."""
-    spec = _uncut(figure.chart().to_dict(validate=False))
+def specification(subject: ExportedOutcome, figure: Figure, *, titled: bool = True) -> dict[str, Any]:
+    """Return a figure's Vega-Lite specification, dark on white. With `titled`, add a title and subtitle."""
+    spec: dict[str, Any] = _uncut(figure.chart().to_dict(validate=False))
     config = spec.setdefault("config", {})
     config["axis"] = config.get("axis", {}) | {"gridColor": "#E8E9EC"}
     config |= {"aria": False, "background": "white", "padding": 14}
@@ -254,12 +255,12 @@ def to_svg(subject: ExportedOutcome, figure: Figure, *, titled: bool = True) -> 
         spec["title"] = {"text": textwrap.wrap(figure.title, 70), "subtitle": textwrap.wrap(about, 100)}
         spec["title"] |= {"anchor": "start", "frame": "bounds", "offset": 16, "color": INK, "fontSize": 17}
         spec["title"] |= {"subtitleFontSize": 13, "subtitlePadding": 6, "subtitleColor": "#50545C"}
-    return draw(spec)
+    return spec
 
 
 def to_file(subject: ExportedOutcome, figure: Figure, kind: Format) -> bytes:
     """Render a figure, with its title, as an SVG, PNG or PDF file."""
-    return convert(to_svg(subject, figure), kind)
+    return convert(draw(specification(subject, figure)), kind)
 
 
 def _uncut(part: Any) -> Any:

@@ -36,7 +36,7 @@ from pages.export.document import (
     ReportPart,
     ReportTable,
 )
-from pages.export.figures import TIPPING_KEYS, UNDRAWABLE, Section, figures, to_svg
+from pages.export.figures import TIPPING_KEYS, UNDRAWABLE, Section, figures, specification
 from pages.export.subject import ExportedOutcome
 from pages.findings.outcomes_table import OutcomeFinding
 from pages.shared import fit_sentences
@@ -180,7 +180,6 @@ class OutcomeResults:
     def __init__(self, subject: ExportedOutcome, main: ReportPart, supplement: ReportPart, level: int):
         self.subject, self.fit, self.level = subject, subject.fit, level
         self.main, self.supplement = main, supplement
-        self.figures = [f for f in figures(subject, printed=True) if f.use in ("report", "supplement")]
         self.drawn: dict[str, ReportFigure] = {}
         rows = len(self.fit.model.studies)
         self.lists = None if rows > MOST_LISTED else supplement if rows > MOST_IN_MAIN else main
@@ -316,18 +315,20 @@ class OutcomeResults:
 
     def pictures(self, section: Section, part: ReportPart | None = None) -> list[ReportFigure]:
         """Draw and number a section's figures, and return those drawn. Passing `part` puts them all in that part."""
-        chosen = [figure for figure in self.figures if figure.section == section]
+        chosen = [
+            f for f in figures(self.subject, section, printed=True) if f.use in ("report", "supplement")
+        ]
         for figure in chosen:
             home, title = part or (self.main if figure.use == "report" else self.supplement), figure.title
             try:
-                svg = to_svg(self.subject, figure, titled=False)
+                spec = specification(self.subject, figure, titled=False)
             except UNDRAWABLE:
                 home.waiting.append(
                     Paragraph(f"{title}: this figure could not be calculated from these data.")
                 )
             else:
                 caption = f"{title}{'' if title.endswith('?') else '.'} {figure.caption}"
-                self.drawn[figure.key] = home.picture(caption, svg, figure.landscape)
+                self.drawn[figure.key] = home.picture(caption, spec, figure.landscape)
         return [self.drawn[figure.key] for figure in chosen if figure.key in self.drawn]
 
 

@@ -8,9 +8,10 @@ import math
 import re
 import threading
 from collections.abc import Callable
-from functools import cache
-from types import ModuleType
+from functools import partial
 from typing import Any, Literal, TypeVar
+
+import vl_convert
 
 from metadid_core.engines import Worker
 from pages.shared import typeface
@@ -23,21 +24,26 @@ PPI, MOST_PIXELS = 300, 40_000_000
 IDLE_SECONDS = 60
 #: Characters that XML cannot hold, though a pasted name can.
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# The `opacity` of an element that has no `fill-opacity` or `stroke-opacity`.
+_OPACITY = re.compile(r'(<(?![^>]*-opacity=)[^>]*) opacity=("[^"]*")')
 
 
 def draw(spec: dict[str, Any]) -> str:
-    """Render a Vega-Lite specification as SVG with its font embedded."""
+    """Render a Vega-Lite specification as SVG, from which `convert` makes each kind of file."""
     spec = {**spec, "config": spec.get("config", {}) | {"font": typeface.FONT}}
-    return typeface.with_font(_converter.run(_to_svg, _printable(spec)))
+    svg = _converter.run(partial(vl_convert.vegalite_to_svg, allowed_base_urls=[]), _printable(spec))
+    # A PNG needs a separate layer of pixels for each element with an `opacity`, which is slow.
+    return _OPACITY.sub(r"\1 fill-opacity=\2 stroke-opacity=\2", svg)
 
 
 def convert(svg: str, kind: Format, ppi: float = PPI) -> bytes:
-    """Convert an SVG to the given format. A PNG that would exceed `MOST_PIXELS` gets a lower resolution."""
+    """Convert an SVG to a file that needs no installed font. A PNG has at most `MOST_PIXELS`, whatever `ppi` is."""
     if kind == "svg":
-        return svg.encode()
+        return typeface.with_font(svg).encode()
     if kind == "pdf":
-        return _converter.run(_to_pdf, svg)
-    return _converter.run(_to_png, svg, min(ppi, 72 * math.sqrt(MOST_PIXELS / math.prod(size(svg)))))
+        return _converter.run(vl_convert.svg_to_pdf, svg)
+    ppi = min(ppi, 72 * math.sqrt(MOST_PIXELS / math.prod(size(svg))))
+    return _converter.run(partial(vl_convert.svg_to_png, ppi=ppi), svg)
 
 
 def size(svg: str) -> tuple[float, float]:
@@ -70,8 +76,9 @@ class _Converter:
             if not (self._worker and self._worker.alive):
                 self._rest()
                 self._worker = Worker(low_priority=False)
+                self._worker.run(vl_convert.register_font_directory, str(typeface.FOLDER))
             try:
-                return self._worker.submit(function, *args).result()
+                return self._worker.run(function, *args)
             finally:
                 self._timer = threading.Timer(IDLE_SECONDS, self._rest)
                 self._timer.daemon = True
@@ -86,24 +93,3 @@ class _Converter:
 
 
 _converter = _Converter()
-
-
-@cache
-def _library() -> ModuleType:
-    """Import the renderer and register the bundled font with it."""
-    import vl_convert
-
-    vl_convert.register_font_directory(str(typeface.FOLDER))
-    return vl_convert
-
-
-def _to_svg(spec: dict[str, Any]) -> str:
-    return _library().vegalite_to_svg(spec, allowed_base_urls=[])
-
-
-def _to_png(svg: str, ppi: float) -> bytes:
-    return _library().svg_to_png(svg, ppi=ppi)
-
-
-def _to_pdf(svg: str) -> bytes:
-    return _library().svg_to_pdf(svg)

@@ -11,14 +11,17 @@ from pages.export.subject import ExportedOutcome, exported_outcomes, findings_of
 SEARCH = "[To be completed by the authors: how studies were found and chosen, and how their risk of bias was judged.]"
 
 
-def report(subject: ExportedOutcome, review: Review | None = None) -> Report:
-    """Build the report of a whole review. `subject` is the outcome in view."""
+def report(subject: ExportedOutcome, review: Review | None = None, *, for_word: bool = False) -> Report:
+    """Build the report of a whole review. `subject` is the outcome in view.
+
+    With `for_word`, each figure's PNG is made while the rest of the report is being computed.
+    """
     review = review or Review.of(subject.work)
     findings = findings_of(subject, review)
     subjects = list(exported_outcomes(subject, review).values())
     names, several = [f.name for f in findings if f.fit], review.several
 
-    results, supplement, done = ReportPart(), ReportPart("S"), []
+    results, supplement, done = ReportPart("", for_word), ReportPart("S", for_word), []
     results.place(Heading("Results"))
     results.table(CAPTION, findings_table(findings))
     missing = (f"[{f.name} was not analysed. {f.obstacle}]" for f in findings if not f.fit)

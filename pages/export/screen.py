@@ -16,7 +16,7 @@ from pages.data import formatting
 from pages.data.fitting import current_fit
 from pages.export import bundles
 from pages.export.datasheets import SHEETS
-from pages.export.document import to_html, to_word
+from pages.export.document import Report, to_html, to_word
 from pages.export.figures import UNDRAWABLE, figures, to_file
 from pages.export.rendering import FORMATS, PPI
 from pages.export.report import report
@@ -79,6 +79,10 @@ def downloads(subject: ExportedOutcome) -> None:
     """Show the report downloads, and the tabs for figures, tables and the script."""
     review = state.review()
     final = partial(final_outcome, review, state.visitor())
+
+    def written(*, for_word: bool) -> Report:
+        return report(final(), review, for_word=for_word)
+
     with st.container(border=True):
         st.markdown("#### Report")
         st.caption(
@@ -86,8 +90,8 @@ def downloads(subject: ExportedOutcome) -> None:
             "figures and tables as files, the saved analysis and the script. Allow up to a minute for each outcome."
         )
         with st.container(horizontal=True):
-            download("Word report", "report.docx", lambda: to_word(report(final(), review)), type="primary")
-            download("HTML report", "report.html", lambda: to_html(report(final(), review)))
+            download("Word report", "report.docx", lambda: to_word(written(for_word=True)), type="primary")
+            download("HTML report", "report.html", lambda: to_html(written(for_word=False)))
             download("Everything as a ZIP", "analysis.zip", lambda: bundles.archive(final(), review))
     if review.several:
         st.caption(plain(f"The figures and tables below are those of “{subject.work.settings.outcome}”."))

@@ -89,6 +89,10 @@ def numbers(text):
     return f" {' '.join(found)} "
 
 
+def drawings(blocks):
+    return [block.svg for block in blocks if isinstance(block, ReportFigure) and block.svg]
+
+
 def forest_only(subject, figure, titled):
     """The other figures are slow to draw, and come from the same fit."""
     return texts(figure.chart()) if figure.key == "forest" else ""
@@ -104,7 +108,8 @@ def test_the_report_equals_the_screens_whichever_outcome_is_in_view(seed, stan, 
     for module in ("pages.data.fitting", "pages.shared.jobs"):
         monkeypatch.setattr(f"{module}.runner", runner)
     monkeypatch.setattr(toolchain, "status", lambda: status)
-    monkeypatch.setattr(outcome_results, "to_svg", forest_only)
+    monkeypatch.setattr(outcome_results, "specification", forest_only)
+    monkeypatch.setattr("pages.export.document.draw", lambda found: found)
     views = [review.at(place) for place in range(len(review.outcomes))]
     if stan == "finished":
         jobs.wait_for_stan("someone", [work.analysis for work in review.outcomes])
@@ -113,9 +118,10 @@ def test_the_report_equals_the_screens_whichever_outcome_is_in_view(seed, stan, 
     assert len(runner.results) == {"absent": 0, "fails for some": len(views) - 1}.get(stan, len(views))
     for blocks in others:
         assert list(map(repr, blocks)) == list(map(repr, first))
+        assert drawings(blocks) == drawings(first)
 
     prose = [block.text for block in first if isinstance(block, Paragraph | Heading)]
-    forests = [block.svg for block in first if isinstance(block, ReportFigure) and block.svg]
+    forests = drawings(first)
     paragraphs = [
         text for text in prose if text.startswith("The pooled effect is") and "Heterogeneity" in text
     ]

@@ -9,7 +9,7 @@ from PIL import Image
 from metadid_core import meta_did, read_table
 from metadid_core.engines import FitError
 from pages.export import rendering
-from pages.export.figures import figures, to_svg
+from pages.export.figures import figures, to_file
 from pages.export.subject import ExportedOutcome
 
 NAMES = [
@@ -50,7 +50,7 @@ def subject():
 @pytest.fixture(scope="module")
 def forest(subject):
     (figure,) = (figure for figure in figures(subject) if figure.section == "studies")
-    return to_svg(subject, figure)
+    return to_file(subject, figure, "svg").decode()
 
 
 def test_no_text_of_a_long_forest_plot_is_clipped_or_overlaps(subject, forest, browser):
@@ -106,7 +106,7 @@ def test_every_figure_is_a_valid_chart_with_its_own_name(full):
     for figure in offered:
         if figure.key in ("forest", "scenarios", "covariate-2-differences"):
             figure.chart().to_dict(validate=True)
-            assert figure.title.split()[0] in to_svg(full, figure)
+            assert figure.title.split()[0] in to_file(full, figure, "svg").decode()
     assert {"scenarios", "covariate-2-differences"} <= {figure.key for figure in offered}
 
 

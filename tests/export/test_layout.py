@@ -1,6 +1,7 @@
 """What a reviewer checks on the printed page. The studies are made up."""
 
 import io
+from concurrent.futures import Future
 
 import docx
 import pandas as pd
@@ -59,7 +60,10 @@ def test_the_overall_risk_of_bias_is_listed_with_its_rule():
 
 
 def test_a_wide_picture_turns_its_page_and_blank_cells_stand_out():
-    svg = '<svg xmlns="http://www.w3.org/2000/svg" width="1300" height="10" viewBox="0 0 1300 10"/>'
+    svg = Future()
+    svg.set_result(
+        '<svg xmlns="http://www.w3.org/2000/svg" width="1300" height="10" viewBox="0 0 1300 10"></svg>'
+    )
     table = ReportTable("Table 1", "", pd.DataFrame({"Certainty": [CERTAINTY]}))
     paper = Report("", "", [table, ReportFigure("Figure 1", "", svg, landscape=True), Paragraph("After")])
     document = docx.Document(io.BytesIO(to_word(paper)))

@@ -25,6 +25,7 @@ from pages.export.document import (
 from pages.export.outcome_results import excluded
 from pages.export.report import report
 from pages.export.subject import ExportedOutcome
+from pages.shared.typeface import with_font
 from tests.jargon import CODE_NAMES, ENGINE_TALK
 from tests.results.reading import numbers
 from tests.tables import DATA, live
@@ -163,7 +164,7 @@ def test_no_label_is_clipped_overprinted_or_struck_through(paper, browser):
     with browser.new_context() as context:
         page = context.new_page()
         for picture in blocks(paper, ReportFigure):
-            page.set_content(picture.svg)
+            page.set_content(with_font(picture.svg))
             assert page.evaluate(COLLISIONS) == [], picture.caption
         page.set_viewport_size({"width": 642, "height": 900})  # A4, less its margins
         page.emulate_media(media="print")
@@ -181,7 +182,7 @@ def test_a_review_of_120_rows_is_told_by_study_and_drawn_cleanly(shared, browser
     with browser.new_context() as context:
         page = context.new_page()
         for picture in blocks(paper, ReportFigure):
-            page.set_content(picture.svg)
+            page.set_content(with_font(picture.svg))
             assert page.evaluate(COLLISIONS) == [], picture.caption
 
 

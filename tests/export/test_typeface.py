@@ -17,7 +17,8 @@ NAME = "Uncontrolled before-after: Nguyễn & Łukasz, Щербатов <2014>"
 
 def label(weight):
     chart = style.layer([{"name": NAME}]).mark_text(x=0, y=0, align="right", fontSize=13, fontWeight=weight)
-    return rendering.draw(chart.encode(text=alt.Text("name:N")).properties(width=1, padding=0).to_dict())
+    svg = rendering.draw(chart.encode(text=alt.Text("name:N")).properties(width=1, padding=0).to_dict())
+    return rendering.convert(svg, "svg").decode()
 
 
 def test_an_svg_carries_each_of_its_letters_in_both_weights():

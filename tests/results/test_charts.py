@@ -118,7 +118,8 @@ def test_the_funnel_has_each_study_and_narrows_to_the_spread_between_them(fit):
     center, tau = (100 * fit.estimate(name).value for name in (POOLED, "treatment_effect_sd"))
     top = drawn.read([min(edge, key=lambda point: point["y"]) for edge in edges], "x")
     assert top == near(center + tau * norm.ppf([0.025, 0.975]))
-    corners = [max(contour, key=lambda point: point["y"]) for contour in drawn.layers("area")]
+    # Below its first corner, a contour follows the edge of the plot.
+    corners = [sorted(contour, key=lambda point: point["y"])[1] for contour in drawn.layers("area")]
     z = drawn.read(corners, "x", "x2") / drawn.read(corners, "y")
     assert 2 * norm.sf(abs(z)) == pytest.approx(np.array([[0.01, 0.05, 0.1]] * 2), rel=0.02)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from metadid_core.engines import memo
 from metadid_core.model import (
     Alternatives,
     Analysis,
@@ -59,6 +60,7 @@ class Alternative:
     changes: Changes
 
 
+@memo(8)
 def alternatives(fit: Fit) -> list[Alternative]:
     """Return the alternatives that differ from the fit's settings in a way that can affect the result."""
     return [option for option in _candidates(fit) if all_matter(fit.analysis, [option])]
