@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from arviz_stats.base import array_stats
 from numpy.typing import NDArray
 
 from metadid_core.engines import live, toolchain
@@ -176,6 +175,8 @@ def _interval_gap(draws: Draws, other: Posterior) -> float:
 
 def diagnose(chains: Draws, divergences: int, attempt: int) -> Diagnostics:
     """Compute the rank-normalised split R-hat and bulk effective size of parameters given as (chain, draw)."""
+    from arviz_stats.base import array_stats  # slow to import, and a live fit never needs it
+
     values = np.array(list(chains.values()))
     count = values.shape[1]
     if count == 1:  # R-hat needs two chains, so compare halves

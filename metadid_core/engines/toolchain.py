@@ -31,6 +31,9 @@ from metadid_core.engines.worker import Worker
 
 CMDSTAN_VERSION = "2.39.0"
 PROGRAM = "metadid.stan"
+# These make sampling a fifth faster. No index comes from the user, so Stan's loops need not check them, and by default
+# GCC stops inlining long before the end of so large a program. Clang ignores the last two options.
+CXX_FLAGS = "-DSTAN_NO_RANGE_CHECKS -fno-stack-protector --param inline-unit-growth=100 --param large-function-growth=400"
 RETRY_SECONDS = 300
 BUILDS_KEPT = 8
 
@@ -145,7 +148,7 @@ class _Build:
     def executable(self) -> Path:
         """The path of the compiled program, in a folder named by a hash of everything that it depends on."""
         # The makefile states CmdStan's version, and the program loads libraries from CmdStan's folder.
-        recipe = (self.sources, self.home, (self.home / "makefile").read_bytes())
+        recipe = (self.sources, CXX_FLAGS, self.home, (self.home / "makefile").read_bytes())
         key = hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
         return self.cache / "models" / key / Path(PROGRAM).with_suffix(".exe" if WINDOWS else "")
 
@@ -259,9 +262,9 @@ def download(version: str, prefix: Path, scratch: Path) -> None:
 
 def compile_program(source: Path, target: Path, home: Path) -> None:
     """Compile the Stan file `source` to `target`, beside it, with the CmdStan in `home`."""
-    flags = f"--O1 --include-paths={source.parent.as_posix()}"
+    flags = f'"STANCFLAGS=--O1 --include-paths={source.parent.as_posix()}" "CXXFLAGS_PROGRAM={CXX_FLAGS}"'
     script = source.with_name("compile.bat" if WINDOWS else "compile.sh")
-    script.write_text(f'{_activation(home)}\nmake "STANCFLAGS={flags}" {target.as_posix()}\n', "utf-8")
+    script.write_text(f"{_activation(home)}\nmake {flags} {target.as_posix()}\n", "utf-8")
     command = ["cmd", "/c", str(script)] if WINDOWS else ["bash", str(script)]
     made = subprocess.run(
         command, cwd=home, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"

@@ -440,8 +440,9 @@ class SamplerSettings(BaseModel, frozen=True):
     )
     seed: int = Field(default=1, ge=0, lt=2**31, title="Random seed")
     chains: int = Field(default=4, ge=1, le=16, title="Stan chains")
-    iter_warmup: int = Field(default=150, ge=20, le=20_000, title="Warm-up iterations per chain")
-    iter_sampling: int = Field(default=450, ge=20, le=20_000, title="Draws per chain")
+    iter_warmup: int = Field(default=100, ge=20, le=20_000, title="Warm-up iterations per chain")
+    # With fewer draws, R-hat often exceeds its limit by chance, and the whole fit is then run again.
+    iter_sampling: int = Field(default=600, ge=20, le=20_000, title="Draws per chain")
 
 
 class WordingSettings(BaseModel, frozen=True):

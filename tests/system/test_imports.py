@@ -197,6 +197,15 @@ def test_the_logic_beside_the_screens_is_free_of_streamlit():
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).strip() == "False"
 
 
+def test_a_live_fit_loads_no_library_that_only_stan_or_charts_need():
+    script = (
+        "import sys; from metadid_core import meta_did, simulate_review;"
+        "print(meta_did(simulate_review({'did': 5}, seed=1), engine='live'), *sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-X", "utf8", "-c", script], cwd=ROOT, encoding="utf-8")
+    assert {"arviz_stats", "cmdstanpy", "altair"} & set(loaded.split()) == set() and "scipy" in loaded
+
+
 @pytest.mark.parametrize("library", ["numpy", "streamlit"])
 def test_the_command_starts_without_loading(library):
     """NumPy reads its thread count as it loads, and the command has yet to set it."""
