@@ -102,6 +102,7 @@ def main() -> None:
         text = wide.to_csv(index=False)
         report("Open 2,000 rows of 200 columns", partial(Draft.of, text))
         draft = Draft.of(text)
+        assert len(draft.studies) == len(wide)
         report("Change one of their roles", lambda: draft.with_role(30, "ignored").hints)
         people = individuals(1_000_000)
         people.to_csv(file, index=False)

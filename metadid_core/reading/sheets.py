@@ -362,8 +362,12 @@ def _head(grid: Grid) -> list[list[str]]:
 
 
 def _headings_in(row: Sequence[str]) -> int:
-    """How much a row looks like a header: its familiar headings, less its numbers."""
-    return sum(map(familiar, row)) - sum(map(_is_number, row))
+    """How much a row looks like a header: its familiar headings, less its numbers.
+
+    Each single letter counts once, since a row of data may have many cells such as Y and N.
+    """
+    cells = [*(cell for cell in row if len(cell) > 1), *{cell for cell in row if len(cell) == 1}]
+    return sum(map(familiar, cells)) - sum(map(_is_number, row))
 
 
 def _is_number(cell: str) -> bool:

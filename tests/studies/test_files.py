@@ -96,6 +96,13 @@ def test_another_encoding_can_be_named(tmp_path, name, encoding):
             read_table(file, encoding=wrong)
 
 
+def test_a_row_with_many_answers_of_y_and_n_is_not_the_header():
+    items = [f"item {at}" for at in range(40)]
+    lines = [",".join([HEADER, *items]), *(line + ",Y,N" * 20 for line in LINES)]
+    cells = read_sheet("\n".join(lines)).cells
+    assert list(cells.columns) == [*ROWS[0], *items] and len(cells) == len(LINES)
+
+
 def test_a_header_on_two_rows():
     (study,) = studies("Study,Control,,,Treatment,,\n,n,Mean,SD,n,Mean,SD\nA,20,10.5,2,21,8.5,3")
     assert (study.id, study.control.post.mean, study.treatment.n, study.treatment.post.sd) == (
