@@ -1,6 +1,8 @@
 """The `metadid` command. Each command imports what it needs, so that starting any of them is quick."""
 
 import argparse
+import atexit
+import gc
 import io
 import json
 import os
@@ -34,6 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _open_dashboard(arguments)
         return
     options = _parser().parse_args(arguments)
+    # Searching the imported libraries for garbage, as they load and again at exit, would take a quarter of a fit's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         options.run(options)
     except DataError as error:
@@ -186,10 +191,10 @@ def _fit(options: argparse.Namespace) -> None:
 
 
 def _read_source(options: argparse.Namespace) -> "Dataset | Review":
-    from metadid_core.importing import as_mapping, load_files
+    from metadid_core.importing import as_mapping, load_files, read_file
+    from metadid_core.review import CORRECTED, saved
 
     files = options.files
-
     if not any(file.suffix.lower() == ".json" for file in files):
         return load_files(
             files, options.sheet, options.encoding, options.mapping and as_mapping(options.mapping)
@@ -198,17 +203,17 @@ def _read_source(options: argparse.Namespace) -> "Dataset | Review":
         _refuse(
             "A saved analysis has its own data.", "Give it alone, or give a settings file with --settings."
         )
-    from metadid_core.review import CORRECTED, saved
-
-    review = saved.loads(_read(files[0]))
+    review = saved.loads(read_file(files[0]))
     if review.corrections:
         print(CORRECTED, *review.corrections, sep="\n- ", file=sys.stderr)
     return review
 
 
 def _read_settings(file: Path) -> dict[str, Any]:
+    from metadid_core.importing import read_file
+
     remedy = 'Write the settings by name, as in {"scale": "absolute"}.'
-    content = _read(file)
+    content = read_file(file)
     try:
         settings = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -216,13 +221,6 @@ def _read_settings(file: Path) -> dict[str, Any]:
     if not isinstance(settings, dict):
         _refuse(f"{file.name} does not hold named settings.", remedy)
     return settings
-
-
-def _read(file: Path) -> bytes:
-    try:
-        return file.read_bytes()
-    except OSError as error:
-        _refuse(f"{file} cannot be read ({error.strerror}).", "Check its name and folder.")
 
 
 @contextmanager

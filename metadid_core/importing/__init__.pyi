@@ -8,6 +8,7 @@ from .load import as_mapping as as_mapping
 from .load import combine as combine
 from .load import load_files as load_files
 from .load import open_sheet as open_sheet
+from .load import read_file as read_file
 from .load import to_dataset as to_dataset
 from .load import to_frame as to_frame
 from .load import why_no_results as why_no_results

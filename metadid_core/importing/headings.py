@@ -153,7 +153,7 @@ Sets: TypeAlias = dict[tuple[Group | None, tuple[str, ...]], list[Guess]]
 
 def filled(column: Column, most: int = 200) -> list[str]:
     """The first distinct cells that say something."""
-    return [cell for cell in column.unique()[:most] if not numbers.is_missing(cell)]
+    return [cell for cell in column.unique()[:most].tolist() if not numbers.is_missing(cell)]
 
 
 def mostly(cells: Sequence[str], test: Callable[[str], object]) -> bool:

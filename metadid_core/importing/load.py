@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -49,6 +48,7 @@ from metadid_core.studies import (
     thousands_note,
 )
 
+T = TypeVar("T")
 StrPath = str | PathLike[str]
 MappingSource = ImportMapping | Mapping[str, Any] | StrPath
 
@@ -128,10 +128,10 @@ def to_dataset(
     summary_data: pd.DataFrame | None = None, individual_data: pd.DataFrame | None = None
 ) -> Dataset:
     """Take the user's DataFrames, whose cells may be numbers or text."""
-    given = ((summary_data, False), (individual_data, True))
-    if summary_data is None and individual_data is None:
+    frames = ((summary_data, False), (individual_data, True))
+    if not (given := [(frame, people) for frame, people in frames if frame is not None]):
         raise DataError.of("no_data", "There are no data.", "Give summary_data, individual_data or both.")
-    return _gather(partial(_from_frame, frame, people) for frame, people in given if frame is not None)
+    return _gather(lambda each: _from_frame(*each), given)
 
 
 def load_files(
@@ -141,11 +141,7 @@ def load_files(
     mapping: ImportMapping | None = None,
 ) -> Dataset:
     """The studies of all these files, each read with the mapping or else with the one proposed for it."""
-
-    def load(path: StrPath) -> Dataset:
-        return from_sheet(open_sheet(path, sheet, encoding, mapping), mapping)
-
-    return _gather(partial(load, path) for path in paths)
+    return _gather(lambda path: from_sheet(open_sheet(path, sheet, encoding, mapping), mapping), paths)
 
 
 def from_sheet(sheet: Sheet, mapping: ImportMapping | None = None) -> Dataset:
@@ -157,7 +153,7 @@ def as_mapping(source: MappingSource) -> ImportMapping:
     """A mapping from its JSON file or from a dictionary. Raises `DataError` if it is not valid."""
     if isinstance(source, ImportMapping):
         return source
-    return ImportMapping.from_json(to_json(source) if isinstance(source, Mapping) else _content(source))
+    return ImportMapping.from_json(to_json(source) if isinstance(source, Mapping) else read_file(source))
 
 
 def open_sheet(
@@ -165,10 +161,10 @@ def open_sheet(
 ) -> Sheet:
     """The table in a file. A sheet or an encoding that is named here overrules the mapping's."""
     mapping = mapping or ImportMapping()
-    return read_sheet(_content(path), sheet or mapping.sheet, encoding or mapping.encoding, mapping.region)
+    return read_sheet(read_file(path), sheet or mapping.sheet, encoding or mapping.encoding, mapping.region)
 
 
-def _content(path: StrPath) -> bytes:
+def read_file(path: StrPath) -> bytes:
     """Read a file's bytes, raising `DataError` if the file is too large or cannot be opened."""
     file = Path(path)
     try:
@@ -284,12 +280,12 @@ def combine(parts: Sequence[Dataset]) -> Dataset:
     )
 
 
-def _gather(loaders: Iterable[Callable[[], Dataset]]) -> Dataset:
-    """Run every loader and combine the datasets, or raise one `DataError` with the problems of all of them."""
+def _gather(load: Callable[[T], Dataset], sources: Iterable[T]) -> Dataset:
+    """Load every source and combine the datasets, or raise one `DataError` with the problems of all of them."""
     parts, problems = [], list[Problem]()
-    for load in loaders:
+    for source in sources:
         try:
-            parts.append(load())
+            parts.append(load(source))
         except DataError as error:
             problems += error.problems
     if problems:

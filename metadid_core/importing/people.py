@@ -225,8 +225,9 @@ def _compared(
     """Summarise participant data as one comparison with the merged controls per treated arm and follow-up."""
     study = described["study_id"]
     for values in (values for arm in arms.values() for values in arm.values()):
-        if (twice := pd.Series(values.people).duplicated().to_numpy()).any():
-            cause = f"Row {index[values.rows[twice][0]]}: this person has two values at the same time."
+        _, firsts = np.unique(values.people, return_index=True)
+        if len(again := np.delete(values.rows, firsts)):
+            cause = f"Row {index[again[0]]}: this person has two values at the same time."
             remedy = "Keep one value for each person and time, or give different people different ids."
             result.refuse("repeated_person", cause, remedy, study)
             return

@@ -36,6 +36,7 @@ class Proposal:
         # Evenly through the sheet, a sample would break up its studies.
         head = sheet.cells.head(SAMPLE)
         self.sample = head.astype("str").fillna("") if any(head.dtypes == "float64") else head
+        self._plain_headings = [name for name in head.columns if not columns.is_covariate(name)]
         self.layout: Layout = "comparison"
         self.found: list[Assignment] = []
         self.conventions: set[str] = set()
@@ -46,7 +47,7 @@ class Proposal:
     def spare(self) -> list[str]:
         """The columns that have no role yet, less those that are headed as covariates."""
         taken = {each.column for each in self.found}
-        return [name for name in self.sample.columns if name not in taken and not columns.is_covariate(name)]
+        return [name for name in self._plain_headings if name not in taken]
 
     @property
     def trusting(self) -> bool:

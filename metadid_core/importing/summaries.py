@@ -84,8 +84,8 @@ class Record:
     @property
     def has_end(self) -> bool:
         """Whether it has a result other than its baseline."""
-        ends = (own for time, own in self.values.items() if time != "pre")
-        return any(not _CENTRES.isdisjoint(own) for own in (self.estimates, *ends))
+        ends = [role for time, own in self.values.items() if time != "pre" for role in own]
+        return not _CENTRES.isdisjoint([*ends, *self.estimates])
 
 
 class PairedRows(NamedTuple):
@@ -191,14 +191,14 @@ def _records(
     flags = [(each, label_of(cells, each).to_dict()) for each in mapping.having("spread_type")]
     kept = {name: _restyled(cells[own].tolist(), style) for own, name in kept_columns(mapping).items() if own}
     sets = _column_sets(assignments)
-    one_row_each = "group_name" not in about and "time" not in about
-    rows = about.assign(row=about.index).to_numpy(dtype=object).tolist()
-    for at, (*said, row) in enumerate(rows):
+    roles = about.columns.tolist()
+    one_row_each = "group_name" not in roles and "time" not in roles
+    for at, (*said, row) in enumerate(about.assign(row=about.index).to_numpy(dtype=object).tolist()):
         if row not in blocks:
             continue
-        label: dict[str, str] = defaultdict(str, zip(about.columns, said, strict=True))
-        study = label["study"] if "study" in about else f"Study {at + 1 if one_row_each else 1}"
-        described = {role: label[role] for role in (*TABLE_LABELS, "unit") if role in about}
+        label: dict[str, str] = defaultdict(str, zip(roles, said, strict=True))
+        study = label["study"] if "study" in roles else f"Study {at + 1 if one_row_each else 1}"
+        described = {role: label[role] for role in (*TABLE_LABELS, "unit") if role in roles}
         described |= {name: column[at] for name, column in kept.items()}
         found = []
         for owner, members in sets.items():
@@ -214,7 +214,7 @@ def _records(
                 (key_of(label["group_name"]), key_of(arm)),
                 owner.follow_up or label["follow_up"],
                 label["time"],
-                (row if one_row_each else key_of(label["arm"])) if "group_name" not in about else None,
+                (row if one_row_each else key_of(label["arm"])) if "group_name" not in roles else None,
                 about=dict(described),
             )
             for member, (part, statistic) in product(members, blocks[row].items()):
@@ -224,21 +224,16 @@ def _records(
                 if own:
                     _take(record, assignments[member], own, label, spreads, result)
             found.append(record)
-        # A row keeps one treated arm even if it is empty, so that what it lacks can be reported.
-        filled = [record for record in found if record.has_results]
         # A follow-up whose columns are blank is no comparison, though the baseline serves it.
-        ended = {(r.group, r.name, r.outcome) for r in filled if r.has_end}
-        filled = [r for r in filled if r.has_end or (r.group, r.name, r.outcome) not in ended]
+        ended = {(r.group, r.name, r.outcome) for r in found if r.has_end}
+        filled = [r for r in found if (r.has_end if (r.group, r.name, r.outcome) in ended else r.has_results)]
+        # A row keeps one treated arm even if it is empty, so that what it lacks can be reported.
         if not any(record.group == "treatment" for record in filled):
             filled += [record for record in found if record.group == "treatment"][:1]
         yield from filled or found[:1]
         if one_row_each and len(sets) == 2:
             # A control that has only its n still reaches the table, as it was typed.
-            yield from (
-                record
-                for record in found
-                if record.values and not record.has_results and record not in filled
-            )
+            yield from (r for r in found if r not in filled and r.values and not r.has_results)
 
 
 def _take(
@@ -262,12 +257,8 @@ def _take(
         if ROLES[role].kind == "estimate":
             if role == "effect" and each.time == "fall":
                 if label["effect_scale"] in ("ratio", *RATIO_SCALES):
-                    result.refuse(
-                        "reversed_ratio",
-                        "A ratio cannot be reversed by its sign.",
-                        "Invert it in the file.",
-                        column=each.column,
-                    )
+                    cause = "A ratio cannot be reversed by its sign."
+                    result.refuse("reversed_ratio", cause, "Invert it in the file.", column=each.column)
                 value = value.becoming(-statistics.usable(value, result))
                 record.notes.append("its effect was control minus treated, so its sign was reversed.")
             record.estimates[role] = value
@@ -289,12 +280,8 @@ def _take(
             role = kind
         if role == "spread":
             remedy = "Say which kind of spread (spread_type) holds for every row, or which column tells."
-            result.refuse(
-                "unknown_spread",
-                "It has not been said whether these are SDs or SEs.",
-                remedy,
-                column=each.column,
-            )
+            cause = "It has not been said whether these are SDs or SEs."
+            result.refuse("unknown_spread", cause, remedy, column=each.column)
         if role == "rho" and value.fault and each.column not in STANDARD:
             record.notes.append("its correlation is text, not a number, and was read as missing.")
             continue
@@ -514,19 +501,23 @@ def _comparison(treated: list[Record], controls: list[list[Record]], result: Imp
     for group, arm in zip(("treatment", "control"), arms, strict=False):
         cells |= statistics.arm_cells(arm, group)
     rho = arms[0].get("", {}).get("rho")
-    shared = [each.column for each in result.mapping.having("rho") if not each.group]
-    if rho and first.beside is not None and rho.column in shared:
+    shared = rho and any(
+        each.column == rho.column and not each.group for each in result.mapping.having("rho")
+    )
+    if rho and shared and first.beside is not None:
         cells = {
             name: cell for name, cell in cells.items() if cell != rho.text or not name.startswith("rho_")
         }
         cells["rho"] = rho.text
-    effect, converted = statistics.effect_cells(estimates, cells.get("effect_scale", ""), result)
+    if estimates:
+        effect, converted = statistics.effect_cells(estimates, cells.get("effect_scale", ""), result)
+        cells, notes = cells | effect, notes + converted
     named = {"study_id": first.study, "outcome": first.outcome, "arm": first.arm, "measure": first.measure}
     follow_up = next((record.follow_up for record in records if record.time != "pre" and record.weeks), "")
     return PairedRows(
-        {**cells, **effect, **named, "follow_up": follow_up},
+        {**cells, **named, "follow_up": follow_up},
         list(dict.fromkeys(record.row for record in records)),
-        list(dict.fromkeys([*notes, *converted])),
+        list(dict.fromkeys(notes)),
     )
 
 
