@@ -36,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _open_dashboard(arguments)
         return
     options = _parser().parse_args(arguments)
-    # Searching the imported libraries for garbage, as they load and again at exit, would take a quarter of a fit's time.
+    # Searching the libraries for garbage, as they load and again at exit, would take a quarter of a live fit's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
