@@ -138,16 +138,13 @@ def sample_in_worker(model: Model) -> Posterior:
 
 def _summarised(squares: LeastSquares, chains: Draws, raw: Floats, diagnostics: Diagnostics) -> Posterior:
     """Build the posterior from converged chains, weighting the draws by control variates."""
-    points, basis = (
-        {name: values.ravel() for name, values in chains.items()},
-        control_variate_basis(squares, raw),
-    )
+    points = {name: values.ravel() for name, values in chains.items()}
+    basis = control_variate_basis(squares, raw)
     weights = control_variate_weights(basis)
     pooled = conditional_normals(squares, points, {POOLED: 1}, weights)
     influence = pooled.influence()
-    error = interval_error(
-        influence - influence @ basis @ basis.T, np.arange(len(weights)) * BATCHES // len(weights)
-    )
+    batches = np.arange(len(weights)) * BATCHES // len(weights)
+    error = interval_error(influence - influence @ basis @ basis.T, batches)
     return Posterior("stan", completed(squares.model, points), diagnostics, points, pooled, error)
 
 
@@ -332,7 +329,10 @@ def _standardising_data(squares: LeastSquares) -> dict[str, Any]:
 
 def _prior_data(model: Model) -> dict[str, Any]:
     """Return the entries of Stan's data block that describe the priors."""
-    spreads = [spread.prior for spread in model.random_effects.spreads.values()]
+    spreads = [
+        (1, 0, prior.scale) if isinstance(prior, distributions.Cauchy) else (0, prior.mean, prior.sd)
+        for prior in (spread.prior for spread in model.random_effects.spreads.values())
+    ]
     multiplier, nu, lkj = (model.named_priors[name] for name in ("multiplier", "nu", "lkj_eta"))
     if "effect_trend_correlation" not in model.hyperparameters:
         lkj = distributions.LKJ(eta=1)
@@ -345,13 +345,9 @@ def _prior_data(model: Model) -> dict[str, Any]:
         "coefficient_prior_mean": [prior.mean for prior in model.coefficients.values()],
         "coefficient_prior_sd": [prior.sd for prior in model.coefficients.values()],
         "prior_whitening": model.prior_whitening,
-        "spread_is_cauchy": [int(isinstance(prior, distributions.Cauchy)) for prior in spreads],
-        "spread_location": [
-            0 if isinstance(prior, distributions.Cauchy) else prior.mean for prior in spreads
-        ],
-        "spread_scale": [
-            prior.scale if isinstance(prior, distributions.Cauchy) else prior.sd for prior in spreads
-        ],
+        "spread_is_cauchy": [is_cauchy for is_cauchy, _, _ in spreads],
+        "spread_location": [location for _, location, _ in spreads],
+        "spread_scale": [scale for _, _, scale in spreads],
         "multiplier_meanlog": multiplier.meanlog,
         "multiplier_sdlog": multiplier.sdlog,
         "nu_shape": nu.shape,

@@ -8,7 +8,6 @@ The cache folder holds
 so an attempt that is cut off leaves nothing that the next one trusts.
 """
 
-import asyncio
 import hashlib
 import logging
 import math
@@ -23,8 +22,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal
-
-from filelock import FileLock
 
 from metadid_core import paths
 from metadid_core.engines.worker import Worker
@@ -178,6 +175,8 @@ class _Build:
 
     def make(self) -> None:
         """Build the program under a lock shared between processes, and delete the oldest builds."""
+        from filelock import FileLock  # slow to import, and every command imports this module
+
         self.cache.mkdir(parents=True, exist_ok=True)
         with FileLock(self.cache / "lock"):
             if self.works():  # another process held the lock and did the work
@@ -249,7 +248,10 @@ class _Build:
 
 def download(version: str, prefix: Path, scratch: Path) -> None:
     """Install CmdStan and its C++ compiler in `prefix`."""
-    import rattler  # slow to import, and only the worker that installs Stan needs it
+    # These are slow to import, and only the worker that installs Stan needs them.
+    import asyncio
+
+    import rattler
 
     async def install() -> None:
         packages = await rattler.solve(

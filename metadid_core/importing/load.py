@@ -358,15 +358,9 @@ def _people_as_cells(frame: pd.DataFrame) -> pd.DataFrame:
         if isinstance(cells.dtype, pd.StringDtype) or is_integer_dtype(cells):
             texts = cells.astype("str").str.strip().fillna("")
         else:
-            texts = pd.Index([_as_text(cell) for cell in cells.tolist()], dtype="str")
+            texts = pd.Index(next(files.as_text([cells.astype(object).fillna("").tolist()])), dtype="str")
         columns[name] = texts.array.take(codes)
     return pd.DataFrame(columns, index=frame.index if frame.index.is_unique else None)
-
-
-def _as_text(cell: object) -> str:
-    if isinstance(cell, float):
-        return numbers.write_unambiguously(cell)
-    return "" if cell is None or cell is pd.NA or cell is pd.NaT else str(cell).strip()
 
 
 def _individual_frame(cells: pd.DataFrame, mapping: ImportMapping) -> pd.DataFrame:
