@@ -11,7 +11,7 @@ from metadid_core.review import Review, as_one_table, saved
 from metadid_core.studies import Dataset
 from pages.export.datasheets import SHEETS
 from pages.export.document import to_html, to_word
-from pages.export.figures import UNDRAWABLE, figures, specification, subtitle
+from pages.export.figures import NOT_DRAWN, UNDRAWABLE, figures, specification, subtitle
 from pages.export.rendering import FORMATS, convert, draw
 from pages.export.report import report
 from pages.export.script import script
@@ -75,7 +75,7 @@ def _outcome_contents(subject: ExportedOutcome) -> Iterator[tuple[str, bytes]]:
         try:
             svg = draw(specification(subject, figure))
         except UNDRAWABLE:
-            captions.append(f"{figure.key}: this figure could not be calculated from these data.")
+            captions.append(f"{figure.key}: {NOT_DRAWN}")
             continue
         captions.append(f"{figure.key}: {figure.title}. {figure.caption}")
         for kind in FORMATS:

@@ -78,10 +78,8 @@ def studies(subject: ExportedOutcome) -> pd.DataFrame:
     found = next(every_subgrouping(fit, choices), None) if choices.subtotals else None
     if not found or found.fit is fit:
         return table
-    name = "Corrected within its subgroup"
-    return table.join(
-        pd.DataFrame(_numbers(name, row, fit.units) for row in per_study.corrected_effects(found.fit))
-    )
+    name, within = "Corrected within its subgroup", per_study.corrected_effects(found.fit)
+    return table.join(pd.DataFrame(_numbers(name, row, fit.units) for row in within))
 
 
 def sensitivity(subject: ExportedOutcome) -> pd.DataFrame:

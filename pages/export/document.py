@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal
@@ -175,8 +175,8 @@ def to_html(report: Report) -> bytes:
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["typeset"] = typeset
     environment.globals["blank_cells"] = BLANK_CELLS
-    render = partial(environment.from_string(_TEMPLATE.read_text("utf-8")).render, report=report, font=FONT)
-    return render(font_faces=font_faces(render(font_faces=""))).encode()
+    page = environment.from_string(_TEMPLATE.read_text("utf-8")).render(report=report, font=FONT)
+    return page.replace("<style>", f"<style>\n{font_faces(page)}", 1).encode()
 
 
 def to_word(report: Report) -> bytes:

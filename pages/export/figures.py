@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
 from typing import Any, Literal
@@ -45,6 +45,7 @@ Section = Literal["results", "studies", "comparison", "sensitivity", "checks", "
 Use = Literal["report", "supplement", "archive", "request"]
 #: What a figure raises when it needs a further fit that these data cannot give.
 UNDRAWABLE = (DataError, FitError)
+NOT_DRAWN = "this figure could not be calculated from these data."
 FOREST_ROWS = 250  # in one file
 UPRIGHT_ROWS, LANDSCAPE_ROWS = 36, 21  # on a printed page, at 7 pt
 MANY_STUDIES, MOST_INFLUENTIAL = 150, 20
@@ -71,7 +72,6 @@ class Figure:
     width: int = WIDE_PLOT_WIDTH
     scaled: bool = True  # whether its axis is on the analysis's scale
     landscape: bool = False  # whether a report turns its page
-    section: Section = "results"
 
 
 def figures(subject: ExportedOutcome, *sections: Section, printed: bool = False) -> list[Figure]:
@@ -85,7 +85,7 @@ def figures(subject: ExportedOutcome, *sections: Section, printed: bool = False)
         "checks": _checks(fit),
         "diagnostics": _traces(fit),
     }
-    return [replace(figure, section=section) for section in sections or every for figure in every[section]]
+    return [figure for section in sections or every for figure in every[section]]
 
 
 def _results(fit: Fit) -> Iterator[Figure]:
@@ -156,10 +156,6 @@ def _sensitivity(subject: ExportedOutcome) -> Iterator[Figure]:
     use: Use = "supplement" if count <= MANY_STUDIES else "request"
     shading = f"The shaded area shows the effects that agree with the conclusion. {claim(fit).criterion}"
 
-    def alternatives() -> style.Chart:
-        """Draw the overview of the sensitivity analyses."""
-        return plots.overview_chart(fit, overview(fit))
-
     def influence() -> style.Chart:
         """Draw the leave-one-out estimates for the most influential studies."""
         return plots.refit_chart(fit, leave_one_out(fit).rows(MOST_INFLUENTIAL), zoom=True)
@@ -177,17 +173,15 @@ def _sensitivity(subject: ExportedOutcome) -> Iterator[Figure]:
 
     title = "The conclusion under other choices"
     caption = f"Each row repeats the analysis with one choice changed. {shading}"
-    yield Figure("sensitivity", title, caption, alternatives, "report", NARROW_PLOT_WIDTH)
+    narrow = partial(Figure, width=NARROW_PLOT_WIDTH)
+    yield narrow("sensitivity", title, caption, lambda: plots.overview_chart(fit, overview(fit)), "report")
     if count > 1:
         caption = f"{fit_sentences.rows_caption(fit, MOST_INFLUENTIAL)} {shading}"
-        yield Figure("leave-one-out", "Leaving one study out", caption, influence, use, NARROW_PLOT_WIDTH)
+        yield narrow("leave-one-out", "Leaving one study out", caption, influence, use)
     for setting in tipping_settings(fit):
-        ticks = f"{fit_sentences.TICKS} " * (
-            setting in SHIFT_SETTINGS and bool(moderators.control_changes(fit))
-        )
-        caption = (
-            f"The pooled effect under other assumptions about {TIPPINGS[setting].topic}. {ticks}{shading}"
-        )
+        has_ticks = setting in SHIFT_SETTINGS and moderators.control_changes(fit)
+        caption = f"The pooled effect under other assumptions about {TIPPINGS[setting].topic}. "
+        caption += f"{fit_sentences.TICKS} {shading}" if has_ticks else shading
         title = f"Tipping point: {label(setting).lower()}"
         yield Figure(TIPPING_KEYS[setting], title, caption, partial(tipped, setting), use)
     if scenarios := subject.scenarios:
@@ -209,9 +203,8 @@ def _checks(fit: Fit) -> Iterator[Figure]:
 
     def agreement() -> style.Chart:
         """Draw each study design's residual difference from the other designs."""
-        return check_charts.agreement_chart(
-            fit, model_verdict.design_checks(fit, predictive.replicated_effects(fit))
-        )
+        checks = model_verdict.design_checks(fit, predictive.replicated_effects(fit))
+        return check_charts.agreement_chart(fit, checks)
 
     caption = check_charts.distributions_caption(fit)
     yield Figure("predictive-check", "Predictive check", caption, partial(pp_checks.pp_check_cdf, fit))
@@ -242,16 +235,15 @@ def _traces(fit: Fit) -> Iterator[Figure]:
 
 def specification(subject: ExportedOutcome, figure: Figure, *, titled: bool = True) -> dict[str, Any]:
     """Return a figure's Vega-Lite specification, dark on white. With `titled`, add a title and subtitle."""
-    spec: dict[str, Any] = _uncut(figure.chart().to_dict(validate=False))
+    spec = figure.chart().to_dict(validate=False)
     config = spec.setdefault("config", {})
     config["axis"] = config.get("axis", {}) | {"gridColor": "#E8E9EC"}
     config |= {"aria": False, "background": "white", "padding": 14}
     if "width" in spec:
         spec["width"] = figure.width
     if titled:
-        about = " · ".join(
-            filter(None, [subject.fit.settings.outcome.strip(), subtitle(subject, figure.scaled)])
-        )
+        outcome = subject.fit.settings.outcome.strip()
+        about = " · ".join(filter(None, [outcome, subtitle(subject, figure.scaled)]))
         spec["title"] = {"text": textwrap.wrap(figure.title, 70), "subtitle": textwrap.wrap(about, 100)}
         spec["title"] |= {"anchor": "start", "frame": "bounds", "offset": 16, "color": INK, "fontSize": 17}
         spec["title"] |= {"subtitleFontSize": 13, "subtitlePadding": 6, "subtitleColor": "#50545C"}
@@ -261,15 +253,6 @@ def specification(subject: ExportedOutcome, figure: Figure, *, titled: bool = Tr
 def to_file(subject: ExportedOutcome, figure: Figure, kind: Format) -> bytes:
     """Render a figure, with its title, as an SVG, PNG or PDF file."""
     return convert(draw(specification(subject, figure)), kind)
-
-
-def _uncut(part: Any) -> Any:
-    """Remove the limits on label length from a specification, since on paper the figure can grow instead."""
-    if isinstance(part, list):
-        return list(map(_uncut, part))
-    if isinstance(part, dict):
-        return {key: 0 if key in ("limit", "labelLimit") else _uncut(value) for key, value in part.items()}
-    return part
 
 
 def subtitle(subject: ExportedOutcome, scaled: bool = True) -> str:

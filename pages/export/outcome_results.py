@@ -36,7 +36,7 @@ from pages.export.document import (
     ReportPart,
     ReportTable,
 )
-from pages.export.figures import TIPPING_KEYS, UNDRAWABLE, Section, figures, specification
+from pages.export.figures import NOT_DRAWN, TIPPING_KEYS, UNDRAWABLE, Section, figures, specification
 from pages.export.subject import ExportedOutcome
 from pages.findings.outcomes_table import OutcomeFinding
 from pages.shared import fit_sentences
@@ -94,9 +94,8 @@ def included_caption(fit: Fit) -> str:
     """Return the caption for the table of included studies."""
     design = _common_design(fit)
     caption = "The included studies." + f" Design: {design.lower()}." * bool(design)
-    if names := " or ".join(
-        f"“{domain.name}”" for domain in risk_of_bias.deciding_domains(risk_of_bias.domains(fit.analysis))
-    ):
+    deciding = risk_of_bias.deciding_domains(risk_of_bias.domains(fit.analysis))
+    if names := " or ".join(f"“{domain.name}”" for domain in deciding):
         caption += f" A study counts as at high risk of bias if it was so judged in {names}."
     return caption
 
@@ -295,12 +294,8 @@ class OutcomeResults:
     def checks(self) -> None:
         """Report the tests for small-study effects and the predictive checks."""
         sizes, pictures, plot = funnel(self.fit), self.pictures("checks"), self.drawn.get("funnel")
-        tests = (
-            model_verdict.asymmetry_sentence,
-            model_verdict.adjusted_sentence,
-            model_verdict.egger_sentence,
-        )
-        self.main.say(_citing([sentence(sizes) for sentence in tests], plot))
+        tests = [model_verdict.asymmetry_sentence(sizes), model_verdict.adjusted_sentence(sizes)]
+        self.main.say(_citing([*tests, model_verdict.egger_sentence(sizes)], plot))
         _, verdict = with_borrowing(model_verdict.check_model(self.fit), self.fit)
         self.main.say(_citing([verdict], *(picture for picture in pictures if picture is not plot)))
 
@@ -323,9 +318,7 @@ class OutcomeResults:
             try:
                 spec = specification(self.subject, figure, titled=False)
             except UNDRAWABLE:
-                home.waiting.append(
-                    Paragraph(f"{title}: this figure could not be calculated from these data.")
-                )
+                home.waiting.append(Paragraph(f"{title}: {NOT_DRAWN}"))
             else:
                 caption = f"{title}{'' if title.endswith('?') else '.'} {figure.caption}"
                 self.drawn[figure.key] = home.picture(caption, spec, figure.landscape)

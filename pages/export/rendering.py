@@ -53,9 +53,14 @@ def size(svg: str) -> tuple[float, float]:
 
 
 def _printable(part: Any) -> Any:
-    """Replace the characters that XML forbids throughout a specification."""
+    """Remove from a specification the characters that XML forbids, and the limits on the length of labels.
+
+    On paper, a figure can grow to fit its labels.
+    """
     if isinstance(part, dict):
-        return {key: _printable(value) for key, value in part.items()}
+        return {
+            key: 0 if key in ("limit", "labelLimit") else _printable(value) for key, value in part.items()
+        }
     if isinstance(part, list):
         return list(map(_printable, part))
     return NOT_XML.sub(" ", part) if isinstance(part, str) else part

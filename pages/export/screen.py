@@ -17,7 +17,7 @@ from pages.data.fitting import current_fit
 from pages.export import bundles
 from pages.export.datasheets import SHEETS
 from pages.export.document import Report, to_html, to_word
-from pages.export.figures import UNDRAWABLE, figures, to_file
+from pages.export.figures import NOT_DRAWN, UNDRAWABLE, figures, to_file
 from pages.export.rendering import FORMATS, PPI
 from pages.export.report import report
 from pages.export.script import script
@@ -112,14 +112,14 @@ def figure_tab(subject: ExportedOutcome) -> None:
         with st.spinner("Fitting the models for this figure"):
             chart = None if figure.use == "request" else figure.chart()
     except UNDRAWABLE:
-        st.info("This figure could not be calculated from these data.")
+        st.info(NOT_DRAWN.capitalize())
         return
     with row:
         for kind in FORMATS:
             download(kind.upper(), f"{key}.{kind}", partial(to_file, subject, figure, kind))
     st.caption(plain(f"{figure.caption} The file has a title and a white background; a PNG has {PPI} dpi."))
     if chart:
-        drawing.chart(chart, "forest" if figure.section == "studies" else "figure")
+        drawing.chart(chart, "forest" if key.startswith("forest") else "figure")
     else:
         st.info(
             "This figure is made only when you download it, and is not in the ZIP. "

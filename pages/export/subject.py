@@ -48,9 +48,8 @@ def exported_outcome(fit: Fit, work: OutcomeAnalysis) -> ExportedOutcome:
     """Wrap a fit for export, noting whether its data are an example or simulated."""
     if example := example_of(fit.analysis.data):
         return ExportedOutcome(fit, work, f"example “{example.title}”. {example.source}", example.simulated)
-    return ExportedOutcome(
-        fit, work, simulated=any(simulation.is_simulated(study.id) for study in fit.model.studies)
-    )
+    simulated = any(simulation.is_simulated(study.id) for study in fit.model.studies)
+    return ExportedOutcome(fit, work, simulated=simulated)
 
 
 def final_outcome(review: Review, visitor: str) -> ExportedOutcome:

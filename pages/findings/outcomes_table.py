@@ -94,16 +94,12 @@ class OutcomeFinding:
 
     def robustness(self) -> Robustness | None:
         """Test the conclusion in each alternative. This takes about a dozen fits, unless they are cached."""
-        if not self.claim:
-            return None
-        verdicts = _verdicts(self._as_fitted)
-        topics = dict.fromkeys(topic for topic, holds in verdicts if holds != self.claim.holds)
-        return Robustness(sum(holds for _, holds in verdicts), len(verdicts), tuple(topics))
+        return _robustness(self._as_fitted) if self.claim else None
 
     @property
     def is_tested(self) -> bool:
         """Whether `robustness` can answer without further fits."""
-        return not self.claim or is_kept(_verdicts, self._as_fitted)
+        return not self.claim or is_kept(_robustness, self._as_fitted)
 
     @property
     def _as_fitted(self) -> Analysis:
@@ -112,11 +108,11 @@ class OutcomeFinding:
 
 
 @memo(512)
-def _verdicts(analysis: Analysis) -> list[tuple[str, bool]]:
-    """Return the topic of each alternative that can be fitted, and whether the conclusion holds in it."""
-    fit = shown_fit(analysis)
-    conclusion, topics = claim(fit), overview(fit).topics
-    return [(topic, conclusion.holds_for(trial.effect)) for trial, topic in topics.items() if trial.effect]
+def _robustness(analysis: Analysis) -> Robustness:
+    """Summarise the sensitivity overview of an analysis."""
+    found = overview(shown_fit(analysis))
+    tried = [refit.effect for refit in found.topics if refit.effect]
+    return Robustness(sum(map(found.claim.holds_for, tried)), len(tried), tuple(found.depends_on))
 
 
 def finding(work: OutcomeAnalysis) -> OutcomeFinding:
@@ -191,11 +187,9 @@ def row(found: OutcomeFinding, instead: str = "", *, name_level: bool = False) -
         unit = "" if found.fit.settings.analysis_scale.has_unit and not units.unit else units.suffix
         interval = units.range(found.pooled) + f" ({units.level_name})" * name_level
         pooled = units.center(found.pooled), interval
-        naive = (
-            (units.center(found.naive), units.range(found.naive))
-            if found.naive
-            else ("–", "cannot be fitted")
-        )
+        naive = "–", "cannot be fitted"
+        if found.naive:
+            naive = units.center(found.naive), units.range(found.naive)
         cells += [_cell(*pooled, "pooled", unit), _cell(*naive), _intervals(found), _conclusion(found)]
         cells.append(_cell("", instead) if instead and found.claim else _alternatives(found))
     else:

@@ -21,7 +21,7 @@ FONT = f"'{FAMILY}', Arial, Helvetica, sans-serif"
 FOLDER = Path(__file__).with_name("fonts")
 _FILES = {"normal": "LiberationSans-Regular.ttf", "bold": "LiberationSans-Bold.ttf"}
 # Always embedded, so that most figures share one subset.
-_USUAL = frozenset(string.printable + "−×·²τρ–—‘’“”…")
+_USUAL = frozenset(string.printable + "−×·²τρ–—‘’“”…†‡←→\N{NO-BREAK SPACE}")
 
 
 def with_font(svg: str) -> str:

@@ -49,7 +49,7 @@ def subject():
 
 @pytest.fixture(scope="module")
 def forest(subject):
-    (figure,) = (figure for figure in figures(subject) if figure.section == "studies")
+    (figure,) = figures(subject, "studies")
     return to_file(subject, figure, "svg").decode()
 
 
@@ -96,7 +96,7 @@ def test_the_pdf_is_one_page_of_the_same_size(forest):
 
 
 def test_a_very_long_forest_plot_comes_in_parts():
-    keys = [figure.key for figure in figures(many_studies(500)) if figure.section == "studies"]
+    keys = [figure.key for figure in figures(many_studies(500), "studies")]
     assert keys == ["forest-01", "forest-02", "forest-03", "forest-04"]
 
 

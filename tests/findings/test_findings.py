@@ -87,7 +87,7 @@ def test_people_count_once():
 def test_the_zip_holds_the_whole_review(tmp_path, monkeypatch):
     # The report and the figures have their own tests, and are slow.
     monkeypatch.setattr(bundles, "figures", lambda _: [])
-    monkeypatch.setattr(bundles, "report", lambda *_: Report("", "", []))
+    monkeypatch.setattr(bundles, "report", lambda *_, **__: Report("", "", []))
     review = REVIEW.without([1]).with_outcome("Sleep").at(1)
     review = review.with_work(review.work.with_measure("absolute").with_settings(outcome="../Mood: 1"))
     fits = {work.settings.outcome: live_fit(work.analysis) for work in review.outcomes[:2]}

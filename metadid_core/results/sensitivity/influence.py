@@ -233,9 +233,8 @@ class Influence(SensitivityResult):
         if after[0] != before:
             name = next(refit.label for refit in self.refits if refit.effect)
             return f"“{name}” has the most influence: without it {before} becomes {after[0]}."
-        return (
-            f"No study moves the estimate from {before}{' by more than rounding' * (set(after) != {before})}."
-        )
+        rounding = " by more than rounding" * (set(after) != {before})
+        return f"No study moves the estimate from {before}{rounding}."
 
     def leading(self, count: int) -> list[Refit]:
         """Return the `count` most influential results, giving priority to those that change the conclusion."""

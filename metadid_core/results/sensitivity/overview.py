@@ -60,7 +60,7 @@ class Alternative:
     changes: Changes
 
 
-@memo(8)
+@memo(8)  # since a report asks for the overview several times
 def alternatives(fit: Fit) -> list[Alternative]:
     """Return the alternatives that differ from the fit's settings in a way that can affect the result."""
     return [option for option in _candidates(fit) if all_matter(fit.analysis, [option])]
@@ -123,9 +123,8 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
         yield from (Alternative(own.topic, label, {name: value}) for value, label in own.labels.items())
 
     name, time = ("baseline", "before") if fit.model.standardiser.time == "post" else ("post", "after")
-    if normalisation.Standardiser(
-        fit.model.studies, fit.settings.replace(standardiser=name)
-    ).enough_for_ratio:
+    other = normalisation.Standardiser(fit.model.studies, fit.settings.replace(standardiser=name))
+    if other.enough_for_ratio:
         label = f"Standardised by the SD {time}"
         yield Alternative("which SD is used to standardise", label, {"standardiser": name})
 
@@ -172,9 +171,13 @@ class Overview(SensitivityResult):
         """The rows of the chart and the table: the fit itself, the alternatives, then the contrasts."""
         return [self.main, *self.topics, *self.contrasts]
 
+    @property
+    def depends_on(self) -> list[str]:
+        """The topics of the alternatives that change the conclusion."""
+        return list(dict.fromkeys(self.topics[refit] for refit in self.disagreeing))
+
     def sentences(self) -> Sentences:
-        topics = list(dict.fromkeys(self.topics[refit] for refit in self.disagreeing))
-        would = "would not" if self.claim.holds else "would"
+        topics, would = self.depends_on, "would not" if self.claim.holds else "would"
         naive = f"The naive model {would} support it, but is shown only for comparison."
         return (
             self._answer("alternative", "alternatives"),
@@ -236,8 +239,6 @@ def _can_stand_alone(analysis: Analysis, option: Alternative) -> bool:
 
 def naive_refit(fit: Fit) -> Refit | None:
     """Fit the naive model, or return None if the main analysis already makes no correction."""
-    return (
-        Refit.of(fit, departures.NAIVE_MODEL, departures.FACE_VALUE)
-        if departures.corrections(fit.model)
-        else None
-    )
+    if not departures.corrections(fit.model):
+        return None
+    return Refit.of(fit, departures.NAIVE_MODEL, departures.FACE_VALUE)

@@ -65,9 +65,8 @@ class Tipping(SensitivityResult):
     def values_to_try(cls, fit: Fit) -> Floats:
         """The values of the setting at which to refit."""
         # Reported effects can be far larger than the prior unit; the shifts must still be able to cancel them.
-        reach = max(
-            REACH * fit.model.unit, 2 * float(np.median(np.abs(fit.model.contrasts.values[:, EFFECT])))
-        )
+        typical = float(np.median(np.abs(fit.model.contrasts.values[:, EFFECT])))
+        reach = max(REACH * fit.model.unit, 2 * typical)
         return np.asarray(getattr(fit.settings, cls.setting) + reach * np.concatenate([-_STEPS, _STEPS]))
 
     @property
@@ -91,11 +90,9 @@ class Tipping(SensitivityResult):
     def seen(self) -> Floats:
         """The difference between each control group's change and the mean trend of similar studies."""
         model = self.fit.model
-        departures = (
-            model.contrasts.values[:, TREND]
-            - posterior_predictive.mean_values(model, self.fit.medians)[0, :, BETA]
-        )
-        return np.asarray((model.signs * departures)[extrapolation.control_rows(model)])
+        expected = posterior_predictive.mean_values(model, self.fit.medians)[0, :, BETA]
+        differences = model.signs * (model.contrasts.values[:, TREND] - expected)
+        return np.asarray(differences[extrapolation.control_rows(model)])
 
     @property
     def refits(self) -> list[Refit]:
@@ -108,10 +105,8 @@ class Tipping(SensitivityResult):
         if len(self.shifts) == 1:
             return None
         margins = [self.claim.margin(refit.effect) for refit in self.shifts if refit.effect]
-        margin = PchipInterpolator(list(self.shifts.values()), margins)
-        return min(
-            margin.roots(extrapolate=False).tolist(), key=lambda root: abs(root - self.start), default=None
-        )
+        roots = PchipInterpolator(list(self.shifts.values()), margins).roots(extrapolate=False).tolist()
+        return min(roots, key=lambda root: abs(root - self.start), default=None)
 
     def first_past(self) -> float | None:
         """Return a shift just past the tipping point, rounded like it, at which a refit confirms the change, if any."""
@@ -229,9 +224,8 @@ class TreatedTipping(Tipping):
     def _control_trend(self) -> str:
         """State the control groups' average change, if any study measures it."""
         change = self._difference(self.average.trend)
-        return f"For comparison, the control groups ended {change} than they began, on average." * bool(
-            self.seen.size
-        )
+        sentence = f"For comparison, the control groups ended {change} than they began, on average."
+        return sentence if self.seen.size else ""
 
     def _why_no_point(self) -> str:
         """Return the reason why no value changes the conclusion, if one is known."""
