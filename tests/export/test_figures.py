@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from metadid_core import meta_did, read_table
+from metadid_core.charts import style
 from metadid_core.engines import FitError
 from pages.export import rendering
 from pages.export.figures import figures, to_file
@@ -87,6 +88,16 @@ def test_the_png_has_a_white_margin_and_a_bounded_size(forest):
     pixels = np.asarray(image.convert("L"))
     assert min(edge.min() for edge in (pixels[:8], pixels[-8:], pixels[:, :8], pixels[:, -8:])) == 255
     assert pixels.min() < 50
+
+
+def test_a_translucent_mark_keeps_its_colour_and_a_label_keeps_its_text():
+    name = 'A opacity="0.5"'
+    square = style.layer([{}]).mark_rect(color="black", opacity=0.2, x=0, x2=200, y=0, y2=200)
+    label = style.layer([{"name": name}], text="name").mark_text(y=20, opacity=0.7)
+    svg = rendering.draw((square + label).properties(width=200, height=200).to_dict())
+    image = Image.open(io.BytesIO(rendering.convert(svg, "png", 72))).convert("L")
+    assert image.getpixel((100, 100)) == 0.8 * 255
+    assert f">{name}<" in svg
 
 
 def test_the_pdf_is_one_page_of_the_same_size(forest):

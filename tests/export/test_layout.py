@@ -6,6 +6,7 @@ from concurrent.futures import Future
 import docx
 import pandas as pd
 import pytest
+from PIL import Image
 
 from metadid_core.results import ordinary_analysis, study_results
 from metadid_core.results.sensitivity.subsets import columns
@@ -69,6 +70,8 @@ def test_a_wide_picture_turns_its_page_and_blank_cells_stand_out():
     document = docx.Document(io.BytesIO(to_word(paper)))
     assert [page.page_width > page.page_height for page in document.sections] == [False, True, False]
     assert 12 * document.inline_shapes[0].width.pt / 1300 >= 7
+    pixels = Image.open(io.BytesIO(paper.blocks[1].png.result())).width
+    assert round(pixels / document.inline_shapes[0].width.inches) == 300
     assert document.tables[0].cell(1, 0).paragraphs[0].runs[0].font.highlight_color
     page = to_html(paper).decode()
     assert f"<mark>{CERTAINTY}</mark>" in page and '<figure class="landscape">' in page

@@ -189,6 +189,9 @@ def test_a_review_of_120_rows_is_told_by_study_and_drawn_cleanly(shared, browser
 def test_a_very_long_table_is_not_listed_or_refitted_study_by_study(pain, monkeypatch):
     monkeypatch.setattr(outcome_results, "MOST_LISTED", 11)
     monkeypatch.setattr("pages.export.figures.MANY_STUDIES", 11)
+    monkeypatch.setattr(
+        "pages.export.figures.forest_pages", lambda *_: pytest.fail("It is not in the report.")
+    )
     text = every_word(report(replace(pain, context=None)))
     assert "too many to list here" in text
     assert "Tanaka" not in text and "left out in turn" not in text and "ipping point" not in text
