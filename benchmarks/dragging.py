@@ -1,90 +1,142 @@
-"""Redraws a second in Chromium, while a slider is dragged steadily on the 50-study example, or one of event rates.
+"""Redraws a second in Chromium, while each slider of each view is dragged steadily.
 
-python -m benchmarks.dragging [DRAGS]
+python -m benchmarks.dragging [PATTERN …]
+
+A view is named by its link. A pattern is a regular expression for links, and after ": " perhaps one for the
+sliders' labels, such as "priors.*smd: Width". The processor times, unlike the rates, change little when the
+machine is busy.
 """
 
-import statistics
+import re
 import sys
 import time
+from collections.abc import Iterator
 
-from playwright.sync_api import Page
+import psutil
+from playwright.sync_api import Locator, Page
 
 from metadid_core.engines import toolchain
 from tests.browser import harness
-from tests.browser.visitor import pick, point_on
+from tests.browser.visitor import fill, point_on
 
-SECONDS, HAND = 3, 60  # one drag's length, and its moves a second
-# The screen, what to click first, the slider, and how far along it the drag starts and ends.
-SLIDERS = [
-    ("Priors", [], "Width (SD)", (0.95, 0.05)),
-    ("Priors", [], "Centre", (0.05, 0.95)),
-    ("Priors", ["Sceptical"], "Centre", (0.25, 0.65)),
-    ("Priors", ["Heterogeneity of effects"], "Width", (0.95, 0.05)),
-    ("Priors", ["Time trend"], "Width (SD)", (0.95, 0.05)),
-    ("Assumptions", [], "Extra trend in uncontrolled studies", (0.2, 0.8)),
-    ("Priors?example=infections", [], "Centre (ratio)", (0.05, 0.95)),
-    ("Assumptions?example=infections", [], "Extra trend in uncontrolled studies", (0.2, 0.8)),
-    ("Learn", [], "True effect", (0.05, 0.95)),
-    ("Learn", [], "Time trend", (0.05, 0.95)),
-    ("Learn", ["2 · Time trend"], "Hours between the two measurements", (0.0, 1.0)),
-    ("Learn", ["3 · Weights and units"], "Before-after correlation", (0.0, 1.0)),
+SECONDS, HAND = 1.5, 60  # the longest drag, and the hand's moves a second
+ENDS = (0.05, 0.95)  # how far along the slider a drag starts and ends
+MEANS = [f"example=mixed&scale={scale}" for scale in ("relative", "absolute", "smd", "ratio_of_means")]
+EVENTS = ["example=infections", "example=bcg", "example=bcg&scale=odds_ratio"]
+PRIORS = ["pooled-effect", "heterogeneity-of-effects"]
+PRIORS_OF_BIASES = [
+    "time-trend",
+    "heterogeneity-of-time-trends",
+    "baseline-imbalance",
+    "heterogeneity-of-imbalances",
+    "correlation-of-effect-and-trend",
 ]
+# Sliders that need other studies or another model. No example needs a borrowed SD or has clusters, so those two
+# sliders are enabled by moving them from their defaults.
+SPECIAL = [
+    "assumptions?example=ptsd&tab=advanced&assumed_icc=0.01&borrowed_sd_factor=1.1",
+    "assumptions?example=anxiety&tab=advanced",
+    "priors?example=infections&tab=extra-variation-of-the-counts",
+    "priors?example=mixed&design_effects=true&tab=offset-of-uncontrolled-studies",
+    "priors?example=mixed&robust_heterogeneity=true&tab=degrees-of-freedom-of-effects",
+    'priors?example=covariates&covariates=["dose"]&tab=covariate-slope',
+    *(
+        f"sensitivity?example=mixed&benefit=lower&tab={tab}"
+        for tab in ("leave-one-out", "sweeps", "tipping-point")
+    ),
+]
+LESSONS = ["trend", "weights", "rescue", "selection"]
+SIMULATED = ["relative", "ratio_of_means", "risk_ratio", "odds_ratio", "rate_ratio"]
 
-# Counts the frames in which a chart has other marks than in the last, and those with other words for the result.
+
+def links() -> Iterator[str]:
+    for example in MEANS + EVENTS:
+        has_biases = "bcg" not in example
+        yield from (f"assumptions?{example}&tab={tab}" for tab in ["biases", "parallel-trends"] * has_biases)
+        yield from (f"priors?{example}&tab={tab}" for tab in PRIORS + PRIORS_OF_BIASES * has_biases)
+        yield from (f"results?{example}", f"sensitivity?{example}&benefit=lower&tab=overview")
+    yield from SPECIAL
+    yield from (f"learn?lesson={lesson}" for lesson in LESSONS)
+    yield from (f"learn?lesson=simulator&scale={scale}" for scale in SIMULATED)
+
+
+# Counts the frames in which a chart has other marks than in the last, or the result has other words.
+# It also counts the runs of the script, which a change of layout needs.
 _COUNT = """() => {
     const all = (selector) => [...document.querySelectorAll(selector)];
     const look = () => [
-        all('.role-mark > *').map(mark => mark.getAttribute('d') + mark.getAttribute('transform')).join(''),
-        all('.st-key-headline h3, [data-testid=stMetricValue]').map(words => words.textContent).join(''),
-    ];
-    const counts = window.counts = [0, 0];
+        ...all('[class*=st-key-chart_]:not(.st-key-chart_forest) .role-mark > *')
+            .map(mark => mark.getAttribute('d') + mark.getAttribute('transform')),
+        ...all('.slider-frame').map(words => words.textContent),
+    ].join('');
     let before = look(), due = false;
     const frame = () => {
         const now = look();
-        now.forEach((text, part) => counts[part] += Boolean(text) && text !== before[part]);
-        [before, due] = [now.map((text, part) => text || before[part]), false];
+        window.redraws += now !== before;
+        [before, due] = [now, false];
     };
-    const watcher = new MutationObserver(() => due ||= requestAnimationFrame(frame));
-    const changes = {subtree: true, childList: true, attributes: true};
-    for (const chart of all('[class*=st-key-chart_]')) watcher.observe(chart, changes);
+    window.redraws = window.runs = 0;
+    addEventListener('metadid:drawn', window.countRun ??= () => runs++);
+    window.watcher?.disconnect();
+    window.watcher = new MutationObserver(() => due ||= requestAnimationFrame(frame));
+    watcher.observe(document.body, {subtree: true, characterData: true, attributeFilter: ['d', 'transform']});
 }"""
 
 
-def drag(page: Page, label: str, start: float, end: float) -> list[float]:
-    """The chart's and the headline's redraws a second."""
-    (first, y), (last, _) = (point_on(page, label, share) for share in (start, end))
+def processor_seconds(server: harness.Server) -> tuple[float, float]:
+    """The time used so far by the server, without Stan, and by all of the browser's processes."""
+    browser = [child for child in psutil.Process().children(recursive=True) if "chrom" in child.name()]
+    own, *others = (
+        sum(process.cpu_times()[:2]) for process in (psutil.Process(server.process.pid), *browser)
+    )
+    return own, sum(others)
+
+
+def drag(page: Page, server: harness.Server, label: str, seconds: float) -> list[float]:
+    """The redraws a second, the server's and the browser's processor milliseconds for each, and the runs."""
+    (first, y), (last, _) = (point_on(page, label, share) for share in ENDS)
     page.mouse.click(first, y)
     harness.wait_until_idle(page)
     page.mouse.down()
     page.evaluate(_COUNT)
-    began = time.perf_counter()
-    while (share := (time.perf_counter() - began) / SECONDS) < 1:
+    before, began = processor_seconds(server), time.perf_counter()
+    while (share := (time.perf_counter() - began) / seconds) < 1:
         page.mouse.move(first + share * (last - first), y)
-        time.sleep(max(began + share * SECONDS + 1 / HAND - time.perf_counter(), 0))
-    counts = page.evaluate("window.counts.slice()")
-    seconds = time.perf_counter() - began
+        time.sleep(max(began + share * seconds + 1 / HAND - time.perf_counter(), 0))
+    (redraws, runs), elapsed = page.evaluate("[redraws, runs]"), time.perf_counter() - began
+    used = [now - then for now, then in zip(processor_seconds(server), before, strict=True)]
     page.mouse.up()
-    return [count / seconds for count in counts]
+    harness.wait_until_idle(page)
+    return [redraws / elapsed, *(1000 * each / max(redraws, 1) for each in used), runs]
 
 
-def main(drags: int = 3) -> None:
-    """Each drag has a server of its own, so that no position has been fitted before."""
+def measure(page: Page, server: harness.Server, slider: Locator, label: str) -> str:
+    """Drag a slider, put it back, and return its cells of the table.
+
+    A slider with few stops has a short drag, so that each move of the hand reaches a new stop.
+    """
+    stops, start = int(slider.get_attribute("max") or 0) + 1, slider.get_attribute("aria-valuetext")
+    figures = drag(page, server, label, min(SECONDS, stops / HAND))
+    fill(page, f"Type a value for {label}", start)
+    harness.wait_until_idle(page)
+    return " | ".join(f"{figure:.0f}" for figure in (stops, *figures))
+
+
+def main(patterns: list[str]) -> None:
     toolchain.executable()
-    print("| Screen | Slider | Chart: median | Slowest | Headline |\n|---|---|--:|--:|--:|")
-    with harness.chromium() as browser:
-        for screen, clicks, label, ends in SLIDERS:
-            rates = []
-            for _ in range(drags):
-                with harness.serve() as server, browser.new_context(viewport=harness.VIEWPORT) as context:
-                    harness.open_screen(page := context.new_page(), server, screen.lower())
-                    for text in clicks:
-                        pick(page, text)
-                    rates.append(drag(page, label, *ends))
-            charts, headlines = zip(*rates, strict=True)
-            figures = (statistics.median(charts), min(charts), statistics.median(headlines))
-            where = ": ".join([screen, *clicks])
-            print(f"| {where} | {label} | {' | '.join(f'{rate:.1f}' for rate in figures)} |", flush=True)
+    print("| View | Slider | Stops | Redraws a second | Server, ms each | Browser, ms each | Runs |")
+    print("|---|---|--:|--:|--:|--:|--:|")
+    wanted = [(*pattern.split(": ", 1), "")[:2] for pattern in patterns or [""]]
+    with harness.chromium() as browser, harness.serve() as server:
+        for link in links():
+            if not (labels := [label for view, label in wanted if re.search(view, link)]):
+                continue
+            with browser.new_context(viewport=harness.VIEWPORT) as context:
+                harness.open_screen(page := context.new_page(), server, link)
+                for slider in page.locator(".slider input[type=range]:enabled").all():
+                    if re.search("|".join(labels), label := slider.get_attribute("aria-label") or ""):
+                        print(f"| {link} | {label} | {measure(page, server, slider, label)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(sys.argv[1:])
