@@ -33,7 +33,8 @@ FONT_SIZE = 13
 # Pixels to the right of a plot at which its numbers start, and the room that each character needs.
 TEXT_GAP, CHARACTER = 14, 6.8
 # Vega's test for a window as narrow as a phone's. A file is drawn without a window, so it fails there.
-PHONE = "windowSize()[0] <= 640"
+# Naming the chart's width makes Vega repeat the test when the window is resized.
+PHONE = "isValid(width) && windowSize()[0] <= 640"
 _BACKGROUND = alt.ExprRef("background")
 #: Colours each mark by its row's own `colour` field.
 OWN_COLOUR = alt.Color("colour:N", scale=None)

@@ -81,3 +81,11 @@ def test_a_toast_leaves_the_toolbar_free(page, live_server, window):
         "document.querySelector('[data-testid=stToast]')?.getBoundingClientRect().top"
     )
     assert top.json_value() > window["height"] / 2
+
+
+def test_a_chart_takes_the_phone_layout_when_the_window_is_narrowed(page, live_server):
+    harness.open_screen(page, live_server, "results")
+    name = page.locator(".st-key-chart_answer svg").get_by_text("Naive effect", exact=True)
+    expect(name).to_have_attribute("text-anchor", "end")
+    page.set_viewport_size(harness.PHONE)
+    expect(name).to_have_attribute("text-anchor", "start")
