@@ -1,27 +1,33 @@
 """A room of thirty on one server, on loopback: each drags a slider about every ten seconds.
 
-python -m benchmarks.room [SECONDS] [busy]
+python -m benchmarks.room [SECONDS] [busy] [compare]
 
 Everyone has their own seed and outcome name, so no fit is shared and a mixed-up result would show.
 With `busy`, one more person asks for a specification curve, a report and a large upload, again and again.
+With `compare`, an earlier commit and this checkout each hold the room twice, taking turns.
 """
 
 import asyncio
+import os
 import random
 import re
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import psutil
 from websockets.asyncio.client import connect
 
 from benchmarks.heavy_user import keep_busy
+from benchmarks.speedup import EARLIER, ROOT
 from benchmarks.visitor import Visitor
 from metadid_core import normal
 from metadid_core.engines import POOLED, toolchain
@@ -34,7 +40,7 @@ from tests.browser import harness
 
 USERS, PAUSE, DRAG = 30, 10, 1.5  # the last two in seconds
 CONFIRMED = "· double\\-checked"  # as Markdown has it
-BY_STAN, REWEIGHTED = 0.3, 0.1  # how far these may be from a direct live fit, in posterior SDs
+BY_STAN, IN_PASSING = 0.3, 0.1  # how far these may be from a direct live fit, in posterior SDs
 # The screen, the slider, and the values between which a hand moves it.
 HABITS = [
     ("assumptions", "setting:pp_trend_shift", (-0.2, 0.2)),
@@ -85,7 +91,7 @@ async def attend(server: harness.Server, number: int, until: float) -> tuple[lis
             by_stan = any(kind == "markdown" and CONFIRMED in text.body for kind, text in visitor.elements)
             shown = visitor.find("metric" if screen == "learn" else "heading").body.replace("\\", "")
             seen = [(path[-1], shown, BY_STAN * by_stan)]
-            seen += [(value, text, REWEIGHTED * (screen == "priors")) for value, text in drag.frames[-1:]]
+            seen += [(value, text, IN_PASSING) for value, text in drag.frames[-1:]]
             right = partial(lambda seen: all(is_right(screen, analysis, *each) for each in seen), seen)
             updates.append(Update(time.monotonic(), drag.seconds, drag.redraws, right))
         for task in tasks:
@@ -139,5 +145,24 @@ async def main() -> None:
     print(f"memory: peak {max(megabytes):.0f} MB; by sixths of the run {sixths} MB")
 
 
+def compare(arguments: list[str]) -> None:
+    """Run each checkout's own room, since each has its own way to send frames."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, folder], check=True)
+        subprocess.run(["git", "-C", folder, "checkout", "--quiet", EARLIER], check=True)
+        # The earlier visitors on Learn stopped at their first frame, because it has no headline.
+        visitor = Path(folder, "benchmarks", "visitor.py")
+        faulty = 'drag.frames.append((value, frame["paragraphs"]["headline"][0]))'
+        mended = 'drag.frames += [(value, text) for text in frame["paragraphs"].get("headline", [])[:1]]'
+        visitor.write_text(visitor.read_text().replace(faulty, mended))
+        for name, checkout in 2 * [(EARLIER, folder), ("Now", str(ROOT))]:
+            print(f"\n{name}", flush=True)
+            command = [sys.executable, "-m", "benchmarks.room", *arguments]
+            subprocess.run(command, cwd=checkout, env=os.environ | {"PYTHONPATH": checkout}, check=True)
+
+
 if __name__ == "__main__":
-    asyncio.run(main())
+    if "compare" in sys.argv:
+        compare([word for word in sys.argv[1:] if word != "compare"])
+    else:
+        asyncio.run(main())

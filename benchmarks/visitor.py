@@ -9,12 +9,11 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.request import ProxyHandler, build_opener
 
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from streamlit.proto.WidgetStates_pb2 import WidgetState
-from websockets.asyncio.client import ClientConnection
+from websockets.asyncio.client import ClientConnection, connect
 
 from metadid_core.model import Analysis
 from metadid_core.review import OutcomeAnalysis, Review
@@ -27,13 +26,13 @@ PATIENCE, FRAME = 60, 1 / 60  # seconds
 class Drag:
     seconds: float = 0  # from the release until the whole screen had arrived
     redraws: int = 0  # before the release
-    frames: list[tuple[float, str]] = field(default_factory=list)  # each fetched one's value and headline
+    frames: list[tuple[float, str]] = field(default_factory=list)  # each one's value and headline
 
 
 class Visitor:
     def __init__(self, socket: ClientConnection, url: str, screen: str) -> None:
         self._socket, self._url, self._screen, self._page = socket, url, screen, ""
-        self._moves, self._web = 0, build_opener(ProxyHandler({}))
+        self._moves = 0
         self._states: dict[str, WidgetState] = {}
         self._finished = asyncio.Event()
         self._poll: tuple[str, float] | None = None
@@ -73,22 +72,32 @@ class Visitor:
     async def _follow(
         self, key: str, path: Sequence[float], seconds: float, gesture: int, drag: Drag
     ) -> None:
-        start, shown = time.perf_counter(), None
-        while True:
-            value = path[min(int(len(path) * (time.perf_counter() - start) / seconds), len(path) - 1)]
-            if value == shown:
-                await asyncio.sleep(FRAME)
-                continue
-            address = self.slider(key).get("frames")
-            if frame := address and await asyncio.to_thread(self._fetch, f"{address}/{value}"):
-                drag.frames.append((value, frame["paragraphs"]["headline"][0]))
-            else:
-                await self._move(key, value, gesture)
-            shown, drag.redraws = value, drag.redraws + 1
+        start = time.perf_counter()
 
-    def _fetch(self, address: str) -> Any:
-        with self._web.open(f"{self._url}/{address}", timeout=PATIENCE) as reply:
-            return json.load(reply)
+        def thumb() -> float:
+            return path[min(int(len(path) * (time.perf_counter() - start) / seconds), len(path) - 1)]
+
+        async def send_positions(socket: ClientConnection) -> None:
+            sent = None
+            while True:
+                if (value := thumb()) != sent:
+                    await socket.send(str(sent := value))
+                await asyncio.sleep(FRAME)
+
+        while True:
+            address = f"{self._url.replace('http', 'ws')}/{self.slider(key)['frames']}"
+            async with connect(address, proxy=None) as socket, asyncio.TaskGroup() as tasks:
+                hand, framed = tasks.create_task(send_positions(socket)), False
+                async for message in socket:
+                    value, frame = json.loads(message)
+                    if not (frame or framed):
+                        break
+                    if framed := bool(frame):
+                        drag.frames += [(value, text) for text in frame["paragraphs"].get("headline", [])[:1]]
+                        drag.redraws += 1
+                hand.cancel()
+            await self._move(key, thumb(), gesture)
+            drag.redraws += 1
 
     async def _move(self, key: str, value: float, gesture: int) -> None:
         """It cuts short any run that is under way, and returns when its own has been drawn."""

@@ -127,7 +127,8 @@ def density_chart(
     ]
     if prior:
         layers.append(_way_to(prior, units, window))
-    if shown := [{"label": name, "x": position(x)} for name, x in markers if window.low <= x <= window.high]:
+    if markers:  # The layers stay while a marker is out of view, so that only data change.
+        shown = [{"label": name, "x": position(x)} for name, x in markers if window.low <= x <= window.high]
         layers.append(layer(shown, x="x").mark_rule(color=INK, strokeDash=[2, 3], strokeWidth=1.5))
         # The names are above the plot, where no line can cross them.
         layers.append(layer(shown, x="x", text="label").mark_text(baseline="bottom", y=-3))

@@ -1,5 +1,6 @@
 """The charts of the sensitivity analyses: refits, the specification curve, sweeps, and non-parallel trends."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import cycle
@@ -69,6 +70,14 @@ def effect_domain(fit: Fit, rows: Iterable[Row], include: Iterable[float] = ()) 
     )
 
 
+def _domain_with_threshold(fit: Fit, rows: Iterable[Row]) -> tuple[float, float]:
+    """Return axis limits that also cover zero and the threshold. They grow in coarse steps as its slider moves."""
+    (low, high), boundary = effect_domain(fit, rows, [0]), fit.units.display.position(fit.boundary)
+    step = (high - low) / 2
+    below, above = (step * max(math.ceil(beyond / step), 0) for beyond in (low - boundary, boundary - high))
+    return low - below, high + above
+
+
 def by_status(legend: bool = False) -> tuple[alt.Color, alt.Shape]:
     """Return colour and shape encodings that show whether the conclusion holds in each row."""
     key = alt.Legend(title="Conclusion", titleOrient="left", offset=42, values=[HOLDS, FAILS])
@@ -86,10 +95,11 @@ def conclusion_region(fit: Fit, domain: tuple[float, float], axis: Literal["x", 
     """Return layers that shade the effects which support the conclusion, with a line at the threshold."""
     (low, high), boundary = domain, fit.units.display.position(fit.boundary)
     end = high if fit.claimed_direction == "higher" else low
-    region = partial(layer, [{"value": min(max(boundary, low), high), "end": end}], **{axis: "value"})
+    region = [{"value": min(max(boundary, low), high), "end": end}]
+    line = layer(region * (low <= boundary <= high), **{axis: "value"})
     return [
-        region(**{f"{axis}2": "end"}).mark_rect(color=REGION_COLOUR, opacity=0.1),
-        region().mark_rule(color=INK, strokeDash=[2, 3], opacity=float(low <= boundary <= high)),
+        layer(region, **{axis: "value", f"{axis}2": "end"}).mark_rect(color=REGION_COLOUR, opacity=0.1),
+        line.mark_rule(color=INK, strokeDash=[2, 3]),
     ]
 
 
@@ -116,7 +126,7 @@ def refit_chart(
     rows = refit_rows(fit, refits)
     for contrast in fitted(contrasts):
         rows[refits.index(contrast)]["status"] = NOT_COUNTED
-    domain = effect_domain(fit, rows, () if zoom else (0, fit.boundary))
+    domain = effect_domain(fit, rows) if zoom else _domain_with_threshold(fit, rows)
     x = style.effect_axis("lower", f"{units.axis()}, with {units.level_name}", domain, units, clamp=True)
     y = alt.Y(f"{PLACE}:O", scale=alt.Scale(domain=list(range(len(rows))), padding=0), axis=None)
     colour, shape = by_status()
@@ -296,7 +306,7 @@ def _path_rows(fit: Fit, values: dict[Refit, float], units: Units) -> list[Row]:
 
 def _path(fit: Fit, rows: Sequence[Row], x: alt.X) -> list[alt.Chart]:
     """Return the layers that draw the estimates as a line with a band and clickable points."""
-    domain, (colour, shape) = effect_domain(fit, rows, (0, fit.boundary)), by_status(legend=True)
+    domain, (colour, shape) = _domain_with_threshold(fit, rows), by_status(legend=True)
     y = _effect_y(fit, alt.Scale(domain=list(domain), nice=False, zero=False, clamp=True))
     targets = _targets(fit, rows, "Value", x=x, y="value")
     return [

@@ -1,12 +1,24 @@
-"""The values that a prior allows, and the pooled effect's posterior reweighted to another prior."""
+"""The values that a prior allows, and the quicker fits that are shown while a slider is dragged."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import stats
 
-from metadid_core.engines import POOLED, live, psis
-from metadid_core.model import Analysis, Estimate, Mixture, Prior, distributions, is_spread, prior_name, tails
+from metadid_core.engines import NEW_STUDY, POOLED, live, psis
+from metadid_core.model import (
+    Analysis,
+    Estimate,
+    Floats,
+    Mixture,
+    Prior,
+    distributions,
+    estimate,
+    is_spread,
+    prior_name,
+    tails,
+)
 from metadid_core.results.fit import Fit, model_of
 
 # A fit has few draws in its tails, so reweighting must keep this share of the effective sample size,
@@ -44,6 +56,31 @@ def prior_interval(prior: Prior, parameter: str, level: float) -> Estimate:
     return Estimate(*points.tolist())
 
 
+class PassingFit(Fit):
+    """A live fit for one frame of a drag. Its numbers are within about 1% of their intervals' widths.
+
+    Coefficients other than the pooled effect are summarised from their draws, since their mixtures would take as
+    long as the fit.
+    """
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> "PassingFit":
+        """Fit the analysis, without caching the posterior."""
+        model = model_of(analysis)
+        return cls(analysis, model, live.sample_posterior(model, PASSING_ERROR))
+
+    def estimate(self, name: str = POOLED) -> Estimate:
+        """Return a parameter's posterior median and credible interval."""
+        if name in (POOLED, NEW_STUDY):
+            return super().estimate(name)
+        return estimate(self.draws(name), self.settings.interval)
+
+    @cached_property
+    def medians(self) -> dict[str, Floats]:
+        """Every parameter's posterior median, each of shape (1,)."""
+        return {name: np.median(self.posterior.draws[name], keepdims=True) for name in self.model.priors}
+
+
 @dataclass
 class Reweighting:
     """Fits an analysis by reweighting the last fit, or by refitting if that would be inaccurate.
@@ -60,7 +97,7 @@ class Reweighting:
         alone = known.model.coefficients | {POOLED: new} == model.coefficients
         if alone and (pooled := reweighted(known.posterior.pooled, old, new)):
             return Fit(analysis, model, replace(known.posterior, pooled=pooled))
-        self.last_fitted = fit = Fit(analysis, model, live.sample_posterior(model, PASSING_ERROR))
+        self.last_fitted = fit = PassingFit.of(analysis)
         return fit
 
 

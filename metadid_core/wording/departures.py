@@ -201,9 +201,10 @@ def _amount(name: str, amount: scale_conversion.Amount, units: Units) -> str:
 
 def doubt_label(value: float) -> str:
     """Return the slider's label for a value of `pp_trend_discrepancy`."""
-    if value not in DOUBTS:
-        return f"{value:g}"
-    return DOUBTS[value] if value in (min(DOUBTS), max(DOUBTS)) else f"{DOUBTS[value]} ({value:g})"
+    none, *between, most = DOUBTS
+    if value in (none, most):
+        return DOUBTS[value]
+    return f"{DOUBTS[min(between, key=lambda named: abs(named - value))]} ({value:g})"
 
 
 @dataclass(frozen=True, eq=False)

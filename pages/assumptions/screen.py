@@ -18,14 +18,23 @@ PARALLEL_TRENDS = ASSUMPTION_CONTROLS["regression_to_mean"].tab
 TABS = ("Biases", PARALLEL_TRENDS, "Heterogeneity", "Covariates", "Advanced")
 # The controls for the time trend come first, from the most general to the most specific.
 ORDER = dict.fromkeys(["time_trend", "pp_trend_discrepancy", "pp_trend_shift", *ASSUMPTION_CONTROLS])
+_DOUBTS = [
+    *parameter_ranges.linear_steps(0, 0.5, 50),
+    *parameter_ranges.linear_steps(0.5, 2, 30),
+    3,
+    5,
+    10,
+    100,
+]
 TRACKS = {
+    "pp_trend_discrepancy": SliderRange(_DOUBTS, departures.doubt_label),
     "regression_to_mean": SliderRange(
         parameter_ranges.linear_steps(0, 1, 100), SHARE_UNITS.exact, SHARE_UNITS.display, closed=True
     ),
-    "assumed_rho": SliderRange(parameter_ranges.linear_steps(-0.5, 0.95, 29), "{:g}".format),
-    "measure_correlation": SliderRange(parameter_ranges.linear_steps(0, 0.95, 19), "{:g}".format),
-    "borrowed_sd_factor": SliderRange(parameter_ranges.linear_steps(0.5, 2, 15), "× {:g}".format),
-    "assumed_icc": SliderRange(parameter_ranges.linear_steps(0, 0.3, 30), "{:g}".format),
+    "assumed_rho": SliderRange(parameter_ranges.linear_steps(-0.5, 0.95, 145), "{:g}".format),
+    "measure_correlation": SliderRange(parameter_ranges.linear_steps(0, 0.95, 95), "{:g}".format),
+    "borrowed_sd_factor": SliderRange(parameter_ranges.linear_steps(0.5, 2, 150), "× {:g}".format),
+    "assumed_icc": SliderRange(parameter_ranges.linear_steps(0, 0.3, 60), "{:g}".format),
 }
 
 
@@ -50,9 +59,7 @@ def doubt_control() -> None:
     """Show the slider for how much the time trend of uncontrolled studies may differ."""
     name = "pp_trend_discrepancy"
     with st.container(border=True, gap="xsmall"):
-        controls.setting_slider(
-            name, SliderRange(list(departures.DOUBTS), departures.doubt_label), scene, explain=False
-        )
+        controls.setting_slider(name, TRACKS[name], scene, explain=False)
         if reason := disabled_reason(name, analysis.studies, settings):
             st.caption(f"Not used here. {reason}")
         else:

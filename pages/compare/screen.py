@@ -25,9 +25,9 @@ terms = ("pooled effect", "naive effect", "time trend", "baseline imbalance")
 st.caption("Glossary: " + " · ".join(map(glossary.link, terms)))
 left, right = panels.margin_and_body("posterior")
 with left:
-    panels.estimate_card(departures.POOLED_MODEL, fit.estimate(), units)
+    panels.card(*panels.estimate_texts(departures.POOLED_MODEL, fit.estimate(), units))
     st.caption(comparison_view.pooled_model_definition(fit))
-    panels.estimate_card(departures.NAIVE_MODEL, comparison.naive.estimate(), units)
+    panels.card(*panels.estimate_texts(departures.NAIVE_MODEL, comparison.naive.estimate(), units))
     st.caption(NAIVE)
 with right:
     drawing.chart(comparison_view.posteriors_chart(comparison), "posterior")

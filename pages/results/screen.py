@@ -1,6 +1,7 @@
 """Results: the pooled effect first, then how certain it is, then the studies behind it, in tabs."""
 
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import streamlit as st
@@ -31,6 +32,7 @@ from pages.results.forest import tab as forest
 from pages.shared import controls, drawing, fit_sentences, glossary, panels, state
 from pages.shared.examples import DEFAULT_EXAMPLE
 from pages.shared.fit_sentences import parameter_table
+from pages.shared.slider.live_view import LiveView, Scene, headline
 from pages.shared.text import plain
 
 _CLOSED = "welcome closed"
@@ -106,7 +108,9 @@ def _covariates(fit: Fit) -> None:
         if covariates:
             st.markdown("**Predict the mean effect at**")
             values = {covariate.column: _ask(covariate) for covariate in covariates}
-            panels.estimate_card("Predicted effect", moderators.predict(fit, values), fit.units)
+            panels.card(
+                *panels.estimate_texts("Predicted effect", moderators.predict(fit, values), fit.units)
+            )
     with right:
         for sentence in moderators.coefficient_sentences(fit):
             st.markdown(plain(sentence))
@@ -271,34 +275,48 @@ def show_notes(fit: Fit) -> None:
             st.markdown("\n".join(f"- {plain(note)}" for note in shown))
 
 
+def certainty_cards(fit: Fit) -> dict[tuple[str, str, str], str]:
+    """Return the title, value and detail of each card about certainty, with its explanation."""
+    units, benefit = fit.units, fit_sentences.probability_of_benefit(fit)
+    elsewhere = chance(fit_sentences.probability_of_benefit(fit, NEW_STUDY).probability)
+    new, level = fit.estimate(NEW_STUDY), units.level_name.replace("interval", "prediction interval")
+    pooled = panels.estimate_texts("Pooled effect", fit.estimate(), units)
+    spread = panels.estimate_texts(units.heterogeneity, fit.heterogeneity, units.for_spread())
+    return {
+        pooled: glossary.define("pooled effect", "credible interval"),
+        (benefit.label, chance(benefit.probability), f"{elsewhere} in a new, similar setting"): (
+            "The probability that the true average effect goes this way, by more than the smallest effect that "
+            "matters. The second number is the same probability for the true effect in one new, similar study."
+        ),
+        ("Effect in a new study", units.range(new), level): glossary.define("prediction interval"),
+        spread: glossary.define("heterogeneity"),
+    }
+
+
+def certainty_picture(fit: Fit) -> LiveView:
+    """Return the texts and the curve that update while the smallest effect that matters is dragged."""
+    title = f"{fit.units.axis()}, with the {fit.units.level_name} shaded"
+    chart = charts.posterior_chart(fit, "Smallest that matters", title=title, height=210)
+    return LiveView(
+        {"headline": headline(fit), "cards": [*chain(*certainty_cards(fit))]}, {"posterior": chart}
+    )
+
+
 def show_certainty(fit: Fit) -> None:
     """Show the probability of benefit, the prediction interval, heterogeneity and the posterior curve."""
-    units, benefit = fit.units, fit_sentences.probability_of_benefit(fit)
+    scene = Scene.of_threshold(fit, certainty_picture)
     st.markdown("#### How certain is the effect?", anchors=False)
     with st.container(horizontal=True, key="cards"):
-        terms = glossary.define("pooled effect", "credible interval")
-        panels.estimate_card("Pooled effect", fit.estimate(), units, terms)
-        panels.card(
-            benefit.label,
-            chance(benefit.probability),
-            f"{chance(fit_sentences.probability_of_benefit(fit, NEW_STUDY).probability)} in a new, similar setting",
-            "The probability that the true average effect goes this way, by more than the smallest effect that "
-            "matters. The second number is the same probability for the true effect in one new, similar study.",
-        )
-        new, level = fit.estimate(NEW_STUDY), units.level_name.replace("interval", "prediction interval")
-        panels.card("Effect in a new study", units.range(new), level, glossary.define("prediction interval"))
-        terms = glossary.define("heterogeneity")
-        panels.estimate_card(units.heterogeneity, fit.heterogeneity, units.for_spread(), terms)
+        for texts, explanation in certainty_cards(fit).items():
+            panels.card(*texts, explanation)
     left, right = panels.margin_and_body("posterior")
     with left:
         controls.interval_level()
-        controls.threshold(fit)
+        controls.threshold(fit, scene)
         if known := scale_conversion.yardsticks(fit.model.studies, fit.settings):
             show_real_units(fit, known)
     with right:
-        title = f"{units.axis()}, with the {units.level_name} shaded"
-        chart = charts.posterior_chart(fit, "Smallest that matters", title=title, height=210)
-        drawing.chart(chart, "posterior")
+        drawing.moving_chart(scene.picture, "posterior")
         st.caption("The higher the curve, the more probable that value of the pooled effect.")
 
 

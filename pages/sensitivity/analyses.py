@@ -5,21 +5,28 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count, takewhile
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import altair as alt
 import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from metadid_core.charts import sensitivity as charts
-from metadid_core.charts import style
 from metadid_core.charts.sensitivity import CHOICE, PLACE
 from metadid_core.engines import FitError
 from metadid_core.model import SHIFT_SETTINGS, Scenario, label, regression
 from metadid_core.results import Fit, cache_key, risk_of_bias
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import UNCOUNTED, overview
-from metadid_core.results.sensitivity.refits import Changes, NotFitted, Progress, Refit, SensitivityResult
+from metadid_core.results.sensitivity.refits import (
+    Changes,
+    NotFitted,
+    Progress,
+    Refit,
+    SensitivityResult,
+    claim,
+)
 from metadid_core.results.sensitivity.scenarios import fit_scenarios, with_scenario
 from metadid_core.results.sensitivity.specifications import MOST_COMBINATIONS, specification_curve
 from metadid_core.results.sensitivity.subsets import columns, subsets
@@ -35,6 +42,8 @@ from metadid_core.studies import by_study
 from metadid_core.wording import UNRELIABLE
 from pages.shared import drawing, fit_sentences, glossary, links, panels, state
 from pages.shared.fit_sentences import rows_caption
+from pages.shared.slider import widget
+from pages.shared.slider.live_view import LiveView, Scene
 from pages.shared.text import plain
 
 REASONS_SHOWN = 3
@@ -49,8 +58,32 @@ NAME_LENGTH = 40
 _REMOVING = "removing the scenario"
 
 
-def _choosable_chart(figure: style.Chart, refits: Sequence[Refit], name: str, whose: str = "") -> None:
-    """Show a chart in which a click loads a refit's settings, and a list that does the same by keyboard."""
+def criterion(fit: Fit) -> str:
+    """Return the caption that says when the conclusion holds."""
+    engine = "A last digit here can differ from the Results screen, which may use a slower method."
+    return f"{claim(fit).criterion} That side of each chart is green. {engine}"
+
+
+def _verdict_and_chart(found: F, draw: Callable[[F], alt.LayerChart], name: str, **selection: Any) -> None:
+    """Show a result's verdict and chart, which follow the slider for the smallest effect that matters."""
+
+    def picture(fit: Fit) -> LiveView:
+        """Return the texts and the chart for this fit's conclusion."""
+        heading, *details = (own := replace(found, fit=fit)).sentences()
+        texts = {"criterion": [criterion(fit)], "verdict": [heading, " ".join(details)]}
+        return LiveView(texts, {name: draw(own)})
+
+    scene = Scene.of_threshold(found.fit, picture)
+    widget.offer_frames("setting:threshold", lambda size: scene.frame({"threshold": size}))
+    heading, details = map(plain, scene.picture.paragraphs["verdict"])
+    st.container(key="verdict").markdown(f"#### {heading}\n\n{details}", anchors=False)
+    drawing.moving_chart(scene.picture, name, **selection)
+
+
+def _choosable_chart(
+    found: F, draw: Callable[[F], alt.LayerChart], refits: Sequence[Refit], name: str, whose: str = ""
+) -> None:
+    """Show a verdict, a chart in which a click loads a refit's settings, and a list that does that by keyboard."""
     # A new key after each load, or the old selection would still stand.
     key = f"{state.current_key('choose')}:{name}"
 
@@ -59,7 +92,7 @@ def _choosable_chart(figure: style.Chart, refits: Sequence[Refit], name: str, wh
         for point in state.get(key).selection[CHOICE]:
             _load_refit(refits[point[PLACE]], whose)
 
-    drawing.chart(figure, name, {"key": key, "on_select": clicked, "selection_mode": CHOICE})
+    _verdict_and_chart(found, draw, name, key=key, on_select=clicked, selection_mode=CHOICE)
     st.selectbox(
         "Load settings",
         [place for place, refit in enumerate(refits) if refit.effect and refit.changes],
@@ -107,7 +140,7 @@ def _load_refit(refit: Refit, whose: str) -> None:
 def _answer(
     name: str, compute: Callable[..., F], fit: Fit, action: str, *choices: Hashable, slow: bool = False
 ) -> F | None:
-    """Run `compute(fit, *choices)` with a progress bar, show its verdict, and return its cached result.
+    """Run `compute(fit, *choices)` with a progress bar, and return its cached result.
 
     If the analysis is `slow`, large or was stopped, show a button labelled `action` and return None until
     it is pressed.
@@ -134,11 +167,7 @@ def _answer(
         state.set(f"finding:{name}", done)
         if meter.bar:
             st.rerun()  # the bar stands in the result's place, so that no old number shows beside it
-    found = replace(done[1], fit=fit)
-    heading, *details = found.sentences()
-    st.markdown(f"#### {plain(heading)}", anchors=False)
-    st.markdown(plain(" ".join(details)))
-    return found
+    return replace(done[1], fit=fit)
 
 
 class _Meter:
@@ -166,7 +195,7 @@ def overview_tab(fit: Fit) -> None:
         "explains why the studies disagree leaves less heterogeneity, so it can make the interval narrower."
     )
     if found := _answer("overview", overview, fit, "Try the alternatives"):
-        _choosable_chart(charts.overview_chart(fit, found), found.refits, "overview")
+        _choosable_chart(found, lambda own: charts.overview_chart(own.fit, own), found.refits, "overview")
         _reasons(found.refits)
         if found.naive:
             st.caption(
@@ -184,7 +213,7 @@ def combinations_tab(fit: Fit) -> None:
         f"under it show what was changed. If there are over {MOST_COMBINATIONS}, that many are picked at random."
     )
     if found := _answer("curve", specification_curve, fit, "Fit the combinations", slow=True):
-        _choosable_chart(charts.specification_chart(found), found.ranked, "curve")
+        _choosable_chart(found, charts.specification_chart, found.ranked, "curve")
         _numbers(found.table, "curve")
 
 
@@ -201,7 +230,12 @@ def leave_one_out_tab(fit: Fit) -> None:
         return
     if found:
         refits = found.rows(STUDIES_SHOWN)
-        _choosable_chart(charts.refit_chart(fit, refits, zoom=True), refits, "influence")
+        _choosable_chart(
+            found,
+            lambda own: charts.refit_chart(own.fit, own.rows(STUDIES_SHOWN), zoom=True),
+            refits,
+            "influence",
+        )
         _reasons(refits)
         _numbers(found.table, "influence", f"All {len(found.refits):,} as a table")
 
@@ -227,7 +261,7 @@ def filter_tab(fit: Fit) -> None:
         bound = links.bind_view("alone", ways, False)
         only = st.radio("Fit", list(ways), format_func=ways.__getitem__, horizontal=True, **bound)
     if found := _answer("subsets", subsets, fit, "Fit the subsets", column, cut, only):
-        _choosable_chart(charts.refit_chart(fit, found.refits), found.refits, "subsets")
+        _choosable_chart(found, lambda own: charts.refit_chart(own.fit, own.refits), found.refits, "subsets")
         _reasons(found.refits)
         if only:
             st.caption(
@@ -250,7 +284,7 @@ def sweeps_tab(fit: Fit) -> None:
     # The width of the effect's prior is the first thing that a sceptic asks about.
     name = st.selectbox("Sweep", labels, width=440, **links.bind_view("sweep", labels, labels[1]))
     if found := _answer("sweep", _sweep, fit, "Run the sweep", name):
-        _choosable_chart(charts.sweep_chart(found), found.refits, "sweep", "the sweep’s ")
+        _choosable_chart(found, charts.sweep_chart, found.refits, "sweep", "the sweep’s ")
         if found.knob.note:
             st.caption(found.knob.note)
         _reasons(found.refits)
@@ -274,7 +308,7 @@ def tipping_point_tab(fit: Fit) -> None:
     if reason := why_no_tipping(fit, name):
         st.info(plain(reason))
     elif found := _answer("tipping", _tipping_point, fit, "Look for the tipping point", name):
-        _choosable_chart(charts.tipping_chart(found), found.refits, "tipping", f"the {label(name).lower()} ")
+        _choosable_chart(found, charts.tipping_chart, found.refits, "tipping", f"the {label(name).lower()} ")
         if (value := found.first_past()) is not None:
             load = partial(_load_changes, {name: value}, "a value past the tipping point")
             st.button(f"Use a value just past it: {found.in_words(value)}", on_click=load)
@@ -297,10 +331,10 @@ def scenarios_tab(fit: Fit) -> None:
                 "studies included, and come back to compare the results."
             )
         elif found := _answer("scenarios", fit_scenarios, fit, "Fit the scenarios", kept):
+            _verdict_and_chart(found, charts.scenario_chart, "scenarios")
             for scenario, result in found.fits.items():
                 if isinstance(result, NotFitted):
                     st.warning(plain(f"“{scenario.name}” is not shown. {result.reason}"))
-            drawing.chart(charts.scenario_chart(found), "scenarios")
             st.caption(f"The shaded parts are {fit.units.level_name}s.")
             st.dataframe(found.table(), hide_index=True)
             st.markdown("**What differs**")

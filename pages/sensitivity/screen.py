@@ -29,8 +29,7 @@ with st.container(border=True):
     with size:
         controls.threshold(fit)
     if stated:
-        engine = "A last digit here can differ from the Results screen, which may use a slower method."
-        meaning.caption(plain(f"{claim(fit).criterion} That side of each chart is green. {engine}"))
+        meaning.container(key="criterion").caption(plain(analyses.criterion(fit)))
     else:
         meaning.info("Which conclusion do you want to test?")
 

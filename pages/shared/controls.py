@@ -95,7 +95,7 @@ def interval_level() -> None:
     )
 
 
-def threshold(fit: Fit) -> None:
+def threshold(fit: Fit, scene: Scene | None = None) -> None:
     """Show the slider for the smallest effect that matters, which reaches somewhat beyond the estimate."""
     effect = fit.estimate()
     # A power of two, so that the stops stay the same when Stan's draws replace the live ones.
@@ -103,11 +103,11 @@ def threshold(fit: Fit) -> None:
     display = fit.units.display
     # The setting is a size. A ratio is shown on the side of 1 that the conclusion is about.
     side = -1 if display.log_axis and fit.claimed_direction == "lower" else 1
-    stops = display.round_stops([side * stop for stop in parameter_ranges.linear_steps(0, reach)])
+    stops = display.round_stops([side * stop for stop in parameter_ranges.linear_steps(0, reach, 80)])
     slider_range = SliderRange(
         sorted(map(abs, stops)), lambda size: fit.units.exact(side * size), display, unsigned=display.log_axis
     )
-    setting_slider("threshold", slider_range, explain=False)
+    setting_slider("threshold", slider_range, scene, explain=False)
 
 
 def bound(name: str, value: object) -> dict[str, Any]:

@@ -13,30 +13,36 @@ from pages.shared.slider.live_view import LiveView
 Spec = dict[str, Any]
 
 
-def chart(figure: style.Chart | Spec, key: str, selection: Mapping[str, Any] | None = None) -> None:
+def chart(figure: style.Chart | Spec, name: str, **selection: Any) -> None:
     """Show a chart, at its own width if it has one and otherwise at the column's.
 
-    `key` keeps the same element on screen while its data change. `selection` holds Streamlit's arguments for
+    `name` keeps the same element on screen while its data change. `selection` holds Streamlit's arguments for
     listening to clicks.
     """
     found = figure if isinstance(figure, dict) else spec(figure)
-    with st.container(key=f"chart_{key}"):
-        st.vega_lite_chart(found, width="content" if "width" in found else "stretch", **selection or {})
+    with st.container(key=f"chart_{name}"):
+        st.vega_lite_chart(found, width="content" if "width" in found else "stretch", **selection)
 
 
-def moving_chart(picture: LiveView, key: str, *, phone_height: float | None = None) -> None:
-    """Show a chart whose data slider.js replaces while a slider is dragged."""
-    figure, tables = picture.outline(key), picture.tables(key)
-    update = " + ".join(f"setdata('{name}', event.detail.{name})" for name in tables)
+def moving_chart(
+    picture: LiveView, name: str, *, phone_height: float | None = None, **selection: Any
+) -> None:
+    """Show a chart whose data slider.js replaces while a slider is dragged. `selection` is as for `chart`."""
+    figure, tables = picture.outline(name), picture.tables(name)
+    # Each signal holds the rows that a frame last gave its table, so that Vega skips those that are unchanged.
+    update = "event.detail.{0} === last_{0} || setdata('{0}', event.detail.{0}) ? event.detail.{0} : null"
     signals: list[style.Row] = [
-        {"name": "frame", "on": [{"events": f"window:frame_{key}", "update": update}]}
+        {"name": f"last_{table}", "on": [{"events": f"window:frame_{name}", "update": update.format(table)}]}
+        for table in tables
     ]
     if phone_height:
         signals.append({"name": "height", **style.on_phone(phone_height, figure.height).to_dict()})
     # Streamlit skips a table that it has drawn before, not knowing that a frame has since taken its place.
     stamp = {"run": uuid4().hex}
-    datasets = {name: _table(rows).replace_schema_metadata(stamp) for name, rows in tables.items()}
-    chart(spec(figure) | {"params": signals, "datasets": datasets}, key)
+    datasets = {table: _table(rows).replace_schema_metadata(stamp) for table, rows in tables.items()}
+    found = spec(figure)
+    found["autosize"]["resize"] = True  # or a label that grows during a drag would be cut off
+    chart(found | {"params": found.get("params", []) + signals, "datasets": datasets}, name, **selection)
 
 
 def spec(figure: style.Chart) -> Spec:

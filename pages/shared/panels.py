@@ -115,9 +115,9 @@ def card(title: str, value: str, detail: str, explanation: str | None = None) ->
     st.metric(title, value, detail, delta_color="off", delta_arrow="off", help=explanation, border=True)
 
 
-def estimate_card(title: str, estimate: Estimate, units: Units, explanation: str | None = None) -> None:
-    """Show an estimate and its interval in a card."""
-    card(title, units.center(estimate), f"{units.level_name} {units.range(estimate)}", explanation)
+def estimate_texts(title: str, estimate: Estimate, units: Units) -> tuple[str, str, str]:
+    """Return the title, value and detail of a card that shows an estimate and its interval."""
+    return title, units.center(estimate), f"{units.level_name} {units.range(estimate)}"
 
 
 def lazy_tabs(screen: str, contents: Mapping[str, Callable[[], object]]) -> None:

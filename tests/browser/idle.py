@@ -47,6 +47,8 @@ class _Conversation:
         page.on("websocket", self._connected)
 
     def _connected(self, socket: WebSocket) -> None:
+        if "/frames/" in socket.url:
+            return
         self.unanswered = self.running = False
         socket.on("framesent", lambda frame: self._sent(BackMsg.FromString(frame)))
         socket.on("framereceived", lambda frame: self._received(ForwardMsg.FromString(frame)))

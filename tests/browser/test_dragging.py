@@ -16,6 +16,16 @@ from tests.browser.visitor import fill, headline, pick, point_on, press, reload
 
 EXAMPLE = EXAMPLES["mixed"].analysis
 SHIFT = "Extra trend in uncontrolled studies"
+THRESHOLD = "Smallest effect that matters"
+SILENCE_DRAGS = """() => {
+    const send = WebSocket.prototype.send;
+    WebSocket.prototype.send = function (data) { if (!this.url.includes('/frames/')) send.call(this, data); };
+}"""
+# Without these timers the hand never rests, so whatever changes on the screen has come in a frame.
+NEVER_REST = """() => {
+    const start = setTimeout;
+    window.setTimeout = (action, delay, ...rest) => delay === 600 ? 0 : start(action, delay, ...rest);
+}"""
 SCEPTICAL = EXAMPLE.with_preset("sceptical")
 
 
@@ -35,7 +45,9 @@ def box(page, slider):
     return page.get_by_role("textbox", name=f"Type a value for {slider}", exact=True)
 
 
-def hold(page, slider, share):
+def hold(page, slider, share, *, may_rest=False):
+    if not may_rest:
+        page.evaluate(NEVER_REST)
     page.mouse.move(*point_on(page, slider, share))
     page.mouse.down()
 
@@ -84,7 +96,7 @@ def test_a_release_where_the_drag_began_puts_the_curve_back(priors):
     shape = curve(priors).get_attribute("d")
     hold(priors, "Centre", 0.45)
     expect(curve(priors)).not_to_have_attribute("d", shape)
-    priors.route("**/frames/**", lambda route: None)  # so that the last frame is of another value
+    priors.evaluate(SILENCE_DRAGS)  # so that the last frame is of another value
     priors.mouse.move(*point_on(priors, "Centre", 0.5))
     release(priors)
     expect(curve(priors)).to_have_attribute("d", shape)
@@ -94,7 +106,7 @@ def test_a_release_where_the_drag_began_puts_the_curve_back(priors):
 
 def test_an_assumption_is_followed_and_one_drag_is_one_step(page, live_server):
     harness.open_screen(page, live_server, "assumptions")
-    hold(page, SHIFT, 0.5)
+    hold(page, SHIFT, 0.5, may_rest=True)
     for shift in (0.05, -0.4, 0.1):
         page.mouse.move(*point_on(page, SHIFT, 0.5 + shift), steps=4)
         expect_headline(page, EXAMPLE.with_settings(pp_trend_shift=shift))
@@ -119,6 +131,40 @@ def test_the_simulator_is_followed_and_takes_a_typed_value(page, live_server):
     expect_estimate(-7.5)
     fill(page, "Type a value for People in each group", "12.5")
     expect(page.get_by_text("Type a whole number from 5 to 200. It is still 40.")).to_be_visible()
+
+
+def marks(page, chart):
+    shapes = "marks => marks.map(mark => [mark.getAttribute('d'), mark.getAttribute('transform'), mark.textContent])"
+    return sorted(map(str, page.locator(f".st-key-chart_{chart} .role-mark > *").evaluate_all(shapes)))
+
+
+@pytest.mark.parametrize(
+    ("screen", "words", "chart"), [("results", "cards", "posterior"), ("sensitivity", "verdict", "overview")]
+)
+def test_a_frame_of_the_threshold_is_what_the_release_shows(page, live_server, screen, words, chart):
+    harness.open_screen(page, live_server, f"{screen}?example=mixed&benefit=lower&threshold=0.1")
+    shown = page.locator(f".st-key-{words}:visible")
+    before = shown.inner_text(), marks(page, chart)
+    hold(page, THRESHOLD, 0.2)
+    page.mouse.move(*point_on(page, THRESHOLD, 0.6), steps=5)
+    expect(page.locator(f".st-key-{words}.slider-frame")).to_contain_text("30%")
+    page.evaluate("settled()")
+    during = shown.inner_text(), marks(page, chart)
+    release(page)
+    assert (shown.inner_text(), marks(page, chart)) == during
+    assert before[0] != during[0] and before[1] != during[1]
+
+
+def test_the_warnings_catch_up_when_the_hand_rests(page, live_server):
+    harness.open_screen(page, live_server, "priors")
+    fill(page, "Type a value for Width (SD)", "1")
+    harness.wait_until_idle(page)
+    hold(page, "Centre", 0.5, may_rest=True)
+    page.mouse.move(*point_on(page, "Centre", 0.95), steps=4)
+    moved = EXAMPLE.with_settings(priors={POOLED: normal(0.9, 0.01)})
+    expect_headline(page, moved)
+    expect(page.locator(".slider-frame")).to_have_count(0)
+    expect(page.locator(".st-key-warnings")).to_contain_text(next(iter(live_fit(moved).warnings)))
 
 
 def test_a_typed_value_between_the_stops_is_kept_and_keys_move_on_from_it(page, live_server):

@@ -43,7 +43,7 @@ def test_the_verdict_follows_the_stated_conclusion(screen):
     screen.get_by_text("raises the outcome").click()
     expect(verdict(screen)).to_contain_text("raises the outcome does not hold in the main analysis")
     screen.get_by_role("slider").press("ArrowRight")
-    expect(verdict(screen)).to_contain_text("raises the outcome by more than 1% of baseline")
+    expect(verdict(screen)).to_contain_text("raises the outcome by more than 0.5% of baseline")
 
 
 @pytest.mark.journey
@@ -88,8 +88,8 @@ def test_each_tab_gives_a_verdict_and_draws(screen, tab, words):
 
 def test_a_bolder_conclusion_has_a_tipping_point(screen):
     open_tab(screen, "Tipping point")
-    for _ in range(25):
-        screen.get_by_role("slider").press("ArrowRight")
+    for _ in range(5):
+        screen.get_by_role("slider").press("PageUp")
     expect(verdict(screen)).to_contain_text(
         re.compile(r"by more than 25% of baseline would be lost if, .* 1\d")
     )

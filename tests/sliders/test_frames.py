@@ -1,5 +1,6 @@
 """What the browser is given during a drag."""
 
+import json
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from pages.assumptions.assumption_view import picture as assumptions
 from pages.priors.prior_view import picture as priors
 from pages.shared.examples import EXAMPLES
 from pages.shared.persistence.workspace import History, Snapshot
-from pages.shared.slider.live_view import Scene
+from pages.shared.slider.live_view import Drag, FrameSource, Scene
 
 EXAMPLE = EXAMPLES["mixed"].analysis
 
@@ -29,9 +30,9 @@ def prior(mean, sd):
         (assumptions, {"pp_trend_shift": 0.01}, {"pp_trend_shift": 0.05}),
     ],
 )
-def test_a_frame_is_what_a_release_there_would_show(picture, start, end):
+def test_a_frame_of_the_same_fit_is_what_a_release_there_would_show(picture, start, end):
     scene, released = (
-        Scene(live_fit(EXAMPLE.with_settings(**start)), picture),
+        Scene(live_fit(EXAMPLE.with_settings(**start)), picture, live_fit),
         live_fit(EXAMPLE.with_settings(**end)),
     )
     frame = scene.frame(end)
@@ -44,7 +45,7 @@ def test_there_is_no_frame_for_another_legend_or_a_bad_value():
     moved = Scene(live_fit(EXAMPLE.with_settings(**prior(0, 1))), partial(priors, POOLED))
     assert at_default.frame(prior(0, 1)) is None
     assert moved.frame(prior(0.1, 0.002)), "an axis can grow"
-    assert moved.frame(prior(0.9, 0.01)) is None, "a caution about a new study appears"
+    assert moved.frame(prior(0.9, 0.01)), "a warning that appears waits until the hand rests"
     assert moved.frame({"pp_trend_shift": float("nan")}) is None
 
 
@@ -67,6 +68,38 @@ def test_a_reweighted_prior_gives_nearly_what_a_fit_does_and_saves_most_fits(pat
         new, exact = (each.estimate("treatment_effect_new") for each in (fit, live_fit(analysis)))
         assert vars(new) == pytest.approx(vars(exact), abs=0.03 * (exact.upper - exact.lower))
     assert fitted < len(others) / 2
+
+
+@pytest.mark.parametrize(
+    ("example", "shift"), [("mixed", -0.5), ("mixed", 0.4), ("infections", 1), ("recovery", 0.3)]
+)
+def test_a_passing_fit_is_near_the_direct_fit_where_the_studies_disagree(example, shift):
+    analysis = EXAMPLES[example].analysis.with_settings(pp_trend_shift=shift)
+    passing, direct = prior_summaries.PassingFit.of(analysis), live_fit(analysis)
+    for name in (POOLED, "time_trend_mean"):
+        exact = direct.estimate(name)
+        tolerance = 0.02 * (exact.upper - exact.lower)
+        assert passing.estimate(name).value == pytest.approx(exact.value, abs=tolerance)
+        assert passing.medians[name] == pytest.approx(exact.value, abs=tolerance)
+    exact = direct.estimate()
+    assert vars(passing.estimate()) == pytest.approx(vars(exact), abs=0.02 * (exact.upper - exact.lower))
+
+
+def test_a_message_leaves_out_unchanged_tables_and_repeated_fields():
+    def frame_at(value):
+        curve = [{"x": value, "label": "A", "text": "a"}, {"x": 9, "label": "A"}]
+        return (
+            {"paragraphs": {}, "tables": {"chart": {"curve": curve, "axis": [{"x": 0}]}}} if value else None
+        )
+
+    source = FrameSource({"slider": frame_at})
+    drag = Drag(source.token, "slider")
+    first, second, none, bad = (json.loads(drag.message(text)) for text in ("1", "2", "0", "one"))
+    assert first[1]["tables"]["chart"]["axis"] == [{"x": 0}]
+    curve = [{"x": 2, "label": "A", "text": "a"}, {"x": 9, "text": None}]
+    assert second == [2, {"paragraphs": {}, "tables": {"chart": {"curve": curve, "axis": None}}}]
+    assert (none, bad) == ([0, None], [None, None])
+    assert json.loads(Drag("expired", "slider").message("1")) == [None, None]
 
 
 def test_a_drag_is_one_step_and_none_if_it_ends_where_it_began():

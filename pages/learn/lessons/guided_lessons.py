@@ -209,8 +209,8 @@ def _step(world: Simulation) -> Estimates:
 
 
 def _percents(low: int, high: int) -> Stops:
-    """Return slider stops at each whole percentage from `low` to `high` inclusive."""
-    return Stops([float(value) for value in range(low, high + 1)], "%")
+    """Return slider stops at each half percentage point from `low` to `high` inclusive."""
+    return Stops([halves / 2 for halves in range(2 * low, 2 * high + 1)], "%")
 
 
 class Selection(Controls, frozen=True):
@@ -266,14 +266,12 @@ class Simulator(Controls, frozen=True):
     heterogeneity: Annotated[float, _percents(0, 20)] = Field(
         5, title="Heterogeneity", description="How much the true effect differs between studies (its SD)."
     )
-    size: Annotated[int, Stops((5, 10, 15, 20, 30, 40, 60, 80, 100, 150, 200))] = Field(
-        40, title="People in each group"
-    )
+    size: Annotated[int, Stops((*range(5, 60), *range(60, 201, 5)))] = Field(40, title="People in each group")
     did: Count = Field(6, title=DESIGN_LABELS["did"])
     did_change: Count = Field(0, title=DESIGN_LABELS["did_change"])
     rct: Count = Field(6, title=DESIGN_LABELS["rct"])
     pp: Count = Field(12, title=DESIGN_LABELS["pp"])
-    longer: Annotated[float, Stops((1, 1.5, 2, 3, 4), "× as long")] = Field(
+    longer: Annotated[float, Stops([step / 20 for step in range(20, 81)], "× as long")] = Field(
         1,
         title="Length of uncontrolled studies",
         description="How much longer they last than controlled studies. Twice as long gives 1.5 times the trend.",

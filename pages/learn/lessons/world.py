@@ -175,8 +175,9 @@ def _rows(
 def _events(scale: EventScale, size: int, value: Floats | float, uniforms: Floats) -> Floats:
     """Simulate one cell's count of events. `value` is its true distance from the control group's baseline."""
     risk = scale.risk(np.asarray(scale.estimate(FREQUENCY, 1)[0] + value))
-    counts = stats.poisson(size * risk) if scale.uses_exposure else stats.binom(size, risk.clip(max=1))
-    return np.asarray(counts.ppf(uniforms))
+    if scale.uses_exposure:
+        return np.asarray(stats.poisson.ppf(uniforms, size * risk))
+    return np.asarray(stats.binom.ppf(uniforms, size, risk.clip(max=1)))
 
 
 def _arm(

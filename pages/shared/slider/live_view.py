@@ -1,24 +1,28 @@
 """The text and charts that update during a drag, as a value that the script can lay out or the browser can
-fetch.
+ask for.
 """
 
+import asyncio
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from secrets import token_urlsafe
 from typing import Any
 from weakref import WeakValueDictionary
 
 import altair as alt
-from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
+from pydantic_core import to_json
+from starlette.concurrency import run_in_threadpool
+from starlette.routing import WebSocketRoute
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from metadid_core.charts import style
 from metadid_core.engines import FitError
 from metadid_core.model import Analysis
-from metadid_core.results import Fit, live_fit
+from metadid_core.results import Fit, prior_summaries
 from metadid_core.studies import DataError
 from pages.shared import jobs
 
@@ -26,8 +30,6 @@ from pages.shared import jobs
 Frame = dict[str, Any] | None
 # More frames at once would only slow each other. With just one, a slow model would hold up everyone's drag.
 _at_a_time = threading.Semaphore(2)
-# Naming an encoding keeps the server from compressing, which would take longer than the sending.
-_HEADERS = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
 
 
 @dataclass(eq=False)
@@ -43,27 +45,63 @@ class FrameSource:
     def __post_init__(self) -> None:
         _sources[self.token] = self
 
-    def address(self, slider: str) -> str:
-        """Return the relative URL under which this slider's frames are served."""
-        return f"frames/{self.token}/{slider}"
-
 
 _sources: WeakValueDictionary[str, FrameSource] = WeakValueDictionary()
 
 
-def _serve_frame(request: Request) -> Response:
-    """Answer a request for the frame at one value of one slider, as JSON."""
-    path = request.path_params
-    try:
-        frame_at, value = _sources[path["token"]].sliders[path["slider"]], float(path["value"])
-    except (KeyError, ValueError):
-        return Response(status_code=404)
-    with _at_a_time:
-        jobs.wait_for_interactive()
-        return JSONResponse(frame_at(value), headers=_HEADERS)
+@dataclass
+class Drag:
+    """One connection's slider, and the chart tables that it has been sent."""
+
+    token: str
+    slider: str
+    sent: dict[tuple[str, str], list[style.Row]] = field(default_factory=dict)
+
+    def message(self, position: str) -> str:
+        """Return the slider's value and its frame as JSON, without the tables that the browser already has."""
+        try:
+            frame_at, value = _sources[self.token].sliders[self.slider], float(position)
+        except (KeyError, ValueError):
+            return "[null, null]"
+        with _at_a_time:
+            jobs.wait_for_interactive()
+            frame = frame_at(value)
+        for chart, tables in frame["tables"].items() if frame else ():
+            for name, rows in list(tables.items()):
+                tables[name] = None if rows == self.sent.get((chart, name)) else _differences(rows)
+                self.sent[chart, name] = rows
+        return to_json([value, frame], inf_nan_mode="null").decode()
 
 
-ROUTE = Route("/frames/{token}/{slider}/{value}", _serve_frame)
+def _differences(rows: list[style.Row]) -> list[style.Row]:
+    """Keep only the fields in which each row differs from the one before, since a curve's rows repeat its labels."""
+    return [
+        {name: row.get(name) for name in before | row if row.get(name) != before.get(name)}
+        for before, row in pairwise([{}, *rows])
+    ]
+
+
+async def _serve_drag(socket: WebSocket) -> None:
+    """Receive the positions of one drag, and send the frame of the latest whenever the last frame is finished."""
+    drag, positions = Drag(**socket.path_params), asyncio.Queue[str]()
+
+    async def answer() -> None:
+        """Send frames until cancelled, skipping the positions that the hand has already left."""
+        while True:
+            position = await positions.get()
+            if positions.empty():
+                with suppress(WebSocketDisconnect):
+                    await socket.send_text(await run_in_threadpool(drag.message, position))
+
+    await socket.accept()
+    async with asyncio.TaskGroup() as tasks:
+        answering = tasks.create_task(answer())
+        async for position in socket.iter_text():
+            positions.put_nowait(position)
+        answering.cancel()
+
+
+ROUTE = WebSocketRoute("/frames/{token}/{slider}", _serve_drag)
 
 
 @dataclass(frozen=True)
@@ -111,12 +149,17 @@ class Scene:
 
     fit: Fit
     picture_of: Callable[[Fit], LiveView]
-    fit_of: Callable[[Analysis], Fit] = live_fit
+    fit_of: Callable[[Analysis], Fit] = prior_summaries.PassingFit.of
 
     @cached_property
     def picture(self) -> LiveView:
         """Return the screen's text and charts for this fit."""
         return self.picture_of(self.fit)
+
+    @classmethod
+    def of_threshold(cls, fit: Fit, picture_of: Callable[[Fit], LiveView]) -> "Scene":
+        """Return a scene for the smallest effect that matters, which needs no new fit."""
+        return cls(fit, picture_of, lambda analysis: replace(fit, analysis=analysis))
 
     def frame(self, changes: Mapping[str, Any]) -> Frame:
         """Refit with these changed settings and return the frame, or None if the fit fails or the layout
@@ -130,5 +173,5 @@ class Scene:
 
 
 def headline(fit: Fit) -> list[str]:
-    """Return the paragraphs that `panels.headline` shows for this fit."""
-    return [*fit.headline, *filter(None, [fit.departures]), *fit.caveats]
+    """Return the paragraphs that `panels.headline` shows for this fit, above its warnings."""
+    return [*fit.headline, *filter(None, [fit.departures])]

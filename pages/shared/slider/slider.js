@@ -10,7 +10,8 @@ const MARKUP = `
   <p class="help" hidden></p>
   <p class="refusal" role="alert"></p>`;
 
-const PASSING_MS = 150;
+// How long the hand must rest before the script runs, at a position that has a frame and at one that has none.
+const [RESTING_MS, PASSING_MS] = [600, 150];
 const SIDEWAYS_PX = 16; // more than a finger drifts before a browser starts to scroll
 
 let moves = 0; // the sequence number of the last move, on any slider
@@ -19,8 +20,6 @@ let lastDragged = null;
 // The page belongs to Streamlit, so a frame's words go into copies, which hide their originals until the next run.
 const COPY = "slider-frame";
 const dropCopies = () => document.querySelectorAll(`.${COPY}`).forEach((copy) => copy.remove());
-
-const fetched = (address) => fetch(address).then((reply) => reply.json()).catch(() => null);
 
 function copyOf(key) {
   const [original, made] = document.getElementsByClassName(`st-key-${key}`);
@@ -31,12 +30,23 @@ function copyOf(key) {
   return copy;
 }
 
-// Shows a frame's chart rows and paragraphs.
-function paint({ paragraphs, tables }) {
-  for (const [key, detail] of Object.entries(tables)) dispatchEvent(new CustomEvent(`frame_${key}`, { detail }));
+// Shows a frame's chart rows and paragraphs. A table is null if it is the same as in `known`, and a row holds only the
+// fields in which it differs from the one before.
+function paint({ paragraphs, tables }, known) {
+  for (const [key, own] of Object.entries(tables)) {
+    const detail = (known[key] ??= {});
+    for (const [name, rows] of Object.entries(own)) {
+      let last = {};
+      if (rows) detail[name] = rows.map((row) => (last = { ...last, ...row }));
+    }
+    dispatchEvent(new CustomEvent(`frame_${key}`, { detail }));
+  }
   for (const [key, texts] of Object.entries(paragraphs)) {
-    copyOf(key)?.querySelectorAll("h3, p").forEach((place, at) => {
-      if (at < texts.length && place.textContent !== texts[at]) place.textContent = texts[at];
+    copyOf(key)?.querySelectorAll("h3, h4, p").forEach((place, at) => {
+      if (at >= texts.length || place.textContent === texts[at]) return;
+      // Replacing the text node would make the browser match the page's styles again.
+      if (place.childNodes.length === 1 && place.firstChild instanceof Text) place.firstChild.data = texts[at];
+      else place.textContent = texts[at];
     });
   }
 }
@@ -50,9 +60,9 @@ addEventListener("metadid:drawn", ({ detail: heard }) => {
 class Slider {
   gesture = null; // from the first move of a drag, or of a held key, until its release
   sent = { number: 0 };
-  shown = null; // the position that the screen shows
+  socket = null; // brings the frames of a drag, between one run of the script and the next
+  waiting = false; // for a run of the script
   touched = null; // where a finger came down, until it proves to be a tap or a drag
-  busy = false; // false, or what is being awaited: a "frame" or a "run"
 
   constructor(parent) {
     this.root = Object.assign(document.createElement("div"), { className: "slider", innerHTML: MARKUP });
@@ -84,7 +94,10 @@ class Slider {
   }
 
   update({ data, setStateValue }) {
-    if (data.owner !== this.data?.owner) Object.assign(this, { gesture: null, typing: false, sent: { number: 0 } });
+    if (data.owner !== this.data?.owner) {
+      this.disconnect();
+      Object.assign(this, { gesture: null, typing: false, sent: { number: 0 } });
+    }
     Object.assign(this, { data, setStateValue });
     moves = Math.max(moves, data.heard);
     this.label.textContent = this.range.ariaLabel = data.title;
@@ -132,52 +145,52 @@ class Slider {
 
   move() {
     this.show();
-    if (!this.gesture) Object.assign((lastDragged = this), { gesture: ++moves, shown: null, busy: false });
-    this.follow();
+    clearTimeout(this.rest);
+    if (!this.gesture) Object.assign((lastDragged = this), { gesture: ++moves, waiting: false });
+    if (!this.socket && !this.waiting) this.connect();
+    if (this.socket?.readyState === WebSocket.OPEN) this.socket.send(this.value);
   }
 
-  // Brings the screen up to the thumb's position: by a frame if there is one, and otherwise by a run of the script.
-  async follow(missed = false) {
-    const { gesture, value } = this;
-    if (!gesture || this.busy || value === this.shown) return;
-    this.busy = "frame";
-    const frame = this.data.frames && (await fetched(`${this.data.frames}/${value}`));
-    // The default value has a different layout. Dragging straight past it is not worth two runs of the
-    // script.
-    const passing = !frame && !missed && this.shown !== null && (await this.movesAwaySoon(value));
-    if (gesture !== this.gesture) return;
-    if (passing) {
-      this.busy = false;
-      return this.follow(true);
-    }
-    if (!frame) {
-      this.busy = "run";
-      return this.send({ value: this.value, gesture });
-    }
-    Object.assign(this, { shown: value, busy: false });
-    this.follow(); // first, so that the server works while the browser draws
-    paint(frame);
+  // Asks for frames, starting at the thumb's position.
+  connect() {
+    const socket = (this.socket = new WebSocket(new URL(this.data.frames, location).href.replace("http", "ws")));
+    const tables = {};
+    let framed = false; // whether the last position had a frame
+    socket.onopen = () => socket.send(this.value);
+    socket.onclose = () => this.run();
+    socket.onmessage = ({ data }) => {
+      const [value, frame] = JSON.parse(data);
+      // One position without a frame is not worth a run, since the hand may only be passing the default.
+      if (!frame && !framed) return this.run();
+      if ((framed = frame)) paint(frame, tables);
+      if (value !== this.value) return;
+      clearTimeout(this.rest);
+      this.rest = setTimeout(() => this.run(), frame ? RESTING_MS : PASSING_MS);
+    };
   }
 
-  async movesAwaySoon(value) {
-    if (value === this.value) {
-      await new Promise((done) => {
-        this.range.addEventListener("input", done, { once: true });
-        setTimeout(done, PASSING_MS);
-      });
-    }
-    return value !== this.value;
+  disconnect() {
+    clearTimeout(this.rest);
+    if (this.socket) Object.assign(this.socket, { onopen: null, onclose: null, onmessage: null }).close();
+    this.socket = null;
+  }
+
+  // Brings the whole screen up to the thumb's position.
+  run() {
+    this.disconnect();
+    this.waiting = true;
+    if (this.gesture) this.send({ value: this.value, gesture: this.gesture });
   }
 
   // Continues the drag after a run of the script has been drawn, whether or not this drag caused the run.
   resume() {
-    this.shown = this.sent.gesture === this.gesture ? this.sent.value : null;
-    if (this.busy === "run") this.busy = false;
-    this.follow();
+    this.disconnect();
+    this.waiting = false;
+    if (this.gesture && !(this.sent.gesture === this.gesture && this.sent.value === this.value)) this.connect();
   }
 
   release() {
-    if (this.gesture) this.send({ value: this.value, gesture: this.gesture });
+    this.run();
     [this.gesture, this.keyDown] = [null, false];
   }
 

@@ -1,8 +1,8 @@
 """The slider on the page. Streamlit's own slider reports no value until it is released.
 
-During a drag the browser fetches a frame for each position, where the screen offers them. Otherwise it sends the
-position as a change, and those of one drag make one step of the history. Either way it asks for the next position
-only when the last has been drawn, so a slow fit skips positions and never falls behind.
+During a drag the browser sends each position over a websocket, and draws the frames that come back. If there is no
+frame, or when the hand rests, it sends the position as a change, and those of one drag make one step of the history.
+Either way only the latest position is computed, so a slow fit skips positions and never falls behind.
 """
 
 from collections.abc import Callable
@@ -62,11 +62,16 @@ def slider(
         "owner": _owner(),
         "heard": _last_move_number(),
         "refusal": last.get("refusal"),
+        "frames": f"frames/{state.setdefault('frames', FrameSource).token}/{key}",
     }
     if frame_at:
-        state.setdefault("frames offered", dict[str, object])[key] = frame_at
-        data["frames"] = state.setdefault("frames", FrameSource).address(key)
+        offer_frames(key, frame_at)
     _component("slider")(key=name, data=data, on_move_change=moved)
+
+
+def offer_frames(key: str, frame_at: Callable[[float], Frame]) -> None:
+    """Give the slider with this key its frames, which may depend on a later part of the screen."""
+    state.setdefault("frames offered", dict[str, object])[key] = frame_at
 
 
 def drawn() -> None:
