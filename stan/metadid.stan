@@ -60,6 +60,9 @@ data {
   vector[N] guide_divisors;
   matrix[N, P + 1] guide_table;  // [X y], with the ratios made linear
   matrix[P + 1, P + 1] guide_moments;
+  real<lower=0> guide_count;
+  vector[P + 1] guide_divisor;
+  array[2] matrix[P + 1, P + 1] guide_terms;
 }
 transformed data {
   int T = rows(S);
@@ -113,7 +116,7 @@ transformed parameters {
     vector[Q > 0 ? N : 0] factors = Q > 0 ? exp(membership * log(multipliers)) : zeros_vector(0);
     vector[P] scores = tail(point, P);
     coefficients = coefficients_jacobian(scores, guide_table, factors, effect_columns, guide_root, starts, nu,
-                                         effect, known);
+                                         effect, known, guide_count, guide_divisor, guide_terms);
   }
 }
 model {

@@ -7,6 +7,7 @@ so the normal then serves as an approximation and `log_density` gives the exact 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, log_expit, ndtr
@@ -21,7 +22,6 @@ from metadid_core.model import (
     Draws,
     Flags,
     Floats,
-    Indices,
     Model,
     likelihood,
     packed_matrices,
@@ -30,8 +30,31 @@ from metadid_core.model import (
 
 REWEIGHTINGS = 3
 # Entries of V × draws in one pass: few enough to stay in the processor's cache, so memory does not grow with N.
-PASS = 80_000
+PASS = 160_000
+# Linux's allocator hands large arrays back to the system after each pass, and fetching them again can triple the time.
+# Once it has seen a larger array freed, it keeps that much for reuse. This one's memory is never touched.
+np.empty(8 * PASS)
 TYPICAL_NU = 10
+
+
+class Jacobian(NamedTuple):
+    """The ratios' Jacobian as a term of the least squares regression.
+
+    Let u be the mean divisor as a multiple of its rough estimate. The Jacobian is about u to the power `ratios`.
+    Near a given u, it adds `terms[0]` / u + `terms[1]` / u² to the moments. That u must follow the other parameters,
+    since it can exceed 5 in the tail of a posterior that has few controlled studies.
+    """
+
+    ratios: float  # each counts by the share of its variation that is not sampling error
+    divisor: Floats  # (P + 1,): u is this · [b, −1]
+    terms: Floats  # (2, P + 1, P + 1)
+
+    def moments(self, given: "Conditional") -> Floats:
+        """Return the moments, (P + 1, P + 1, N), at the mode of u. `given` is the posterior without the Jacobian."""
+        mean, sd = given.of_sum(self.divisor[:-1, None])
+        half = (mean - self.divisor[-1]) / 2
+        u = half + np.sqrt(half**2 + self.ratios * sd**2)
+        return self.terms.T @ np.array([1 / u, 1 / u**2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +100,10 @@ class LeastSquares:
         blocks, ratios = self.model.blocks, self.model.is_ratio
         distances = blocks.observed[:, EFFECT] - self._pool_means(EFFECT, ratios)
         variances = blocks.S[:, EFFECT, EFFECT]
-        between = max(float((distances**2 - variances)[ratios].mean()), 0) if ratios.any() else 0
+        if not ratios.any():
+            return distances, np.ones(len(distances))
+        # The data cannot show that the variance between studies is much less than the squared error of their mean.
+        between = max((distances**2 - variances)[ratios].mean(), variances[ratios].mean() / ratios.sum())
         return distances, variances / (variances + between)
 
     @cached_property
@@ -93,23 +119,13 @@ class LeastSquares:
         return tables
 
     @cached_property
-    def jacobian(self) -> Floats:
-        """The moments that approximate the ratios' Jacobian, (P + 1, P + 1).
-
-        Near the estimated divisor w, each acts as an observation of μβ that is one standard error above the estimate.
-        That standard error is w over the share of the ratio's variation that is not sampling error.
-        """
-        blocks, w = self.model.blocks, self.divisors
-        inverse_errors = (1 - self._ratio_noise[1]) / w
-        rows = np.column_stack(
-            [blocks.means[:, BETA] * inverse_errors[:, None], 1 + (w - 1) * inverse_errors]
-        )
-        return rows.T * self.model.is_ratio @ rows
-
-    @cached_property
-    def _pairs(self) -> tuple[Indices, ...]:
-        """The row and the column of each entry in the moments' lower triangle."""
-        return np.nonzero(np.tri(len(self.prior)))
+    def jacobian(self) -> Jacobian:
+        """The approximation to the ratios' Jacobian, which is zero if there are no ratios."""
+        shares = (1 - self._ratio_noise[1]) * self.model.is_ratio
+        rows = np.column_stack([self.model.blocks.means[:, BETA], -np.ones(len(shares))])
+        rows *= (shares / self.divisors)[:, None]
+        linear, total = np.outer(np.eye(rows.shape[1])[-1], (1 + shares) @ rows), float(shares.sum())
+        return Jacobian(total, rows.sum(axis=0) / (total or 1), np.array([linear + linear.T, rows.T @ rows]))
 
     @cached_property
     def _products(self) -> dict[Batch, Floats]:
@@ -117,7 +133,7 @@ class LeastSquares:
 
         Of their axes, (3, M, T, k), the first holds the total, the part from below V's diagonal, and that from above.
         """
-        products, (p, q) = {}, np.array(self._pairs)[..., None]
+        products, (p, q) = {}, packed_matrices.pairs(len(self.prior))[..., None]
         for batch in (batch for batch in self.model.blocks.batches if len(batch.y) <= packed_matrices.SMALL):
             table, (i, j) = self.tables[batch], batch.pairs
             below, above = table[p, i] * table[q, j], table[p, j] * table[q, i] * (i != j)[:, None]
@@ -141,7 +157,7 @@ class LeastSquares:
         products, below, above = self._products[batch]
         moments = _contract(products, precision)
         if hyper.multipliers is not None:  # Multipliers scale the effect's columns of X, which come first.
-            both, some = np.array(self._pairs) < len(self.model.regression.coefficients)
+            both, some = packed_matrices.pairs(len(self.prior)) < len(self.model.regression.coefficients)
             first, second = (hyper.multipliers[batch.rows[contrasts]] for contrasts in batch.pairs)
             one, by_second = some & ~both, precision * second
             moments[one] = _contract(below[one], by_second) + _contract(above[one], precision * first)
@@ -156,24 +172,24 @@ class LeastSquares:
             batch.S.size * (len(likelihood.NODES) if batch.is_ratio else 1) + tails * len(batch.blocks)
             for batch in self.model.blocks.batches
         )
-        return max(PASS // width, min(2 * PASS // width, 64), 16)  # since NumPy is slow along short rows
+        return max(PASS // width, min(2 * PASS // width, 128), 16)  # since NumPy is slow along short rows
 
     def passes(self, count: int) -> list[slice]:
         """Divide `count` draws into nearly equal slices, each small enough for the processor's cache."""
-        size = math.ceil(count / max(round(count / self._pass_size), 1))
+        size = max(math.ceil(count / max(round(count / self._pass_size), 1)), 1)
         return [slice(start, start + size) for start in range(0, count, size)]
 
 
 class Conditional:
     """The coefficients' conditional posterior for each of N draws of the other parameters.
 
-    `root`, (P, P, N), is the lower Cholesky factor of the precision of its normal approximation.
+    `root`, (P, P, N), is the upper triangular square root of the covariance of its normal approximation.
     """
 
     def __init__(self, squares: LeastSquares, draws: Draws) -> None:
         model, hyper = squares.model, likelihood.Hyperparameters(squares.model, draws)
         self._moments = squares.prior[:, :, None].repeat(hyper.root.shape[-1], axis=-1)
-        self._log_determinant = np.zeros(())
+        self._log_determinant: Floats | float = 0.0
         if GAP in model.coefficients:
             gap = list(model.coefficients).index(GAP)
             self._moments[gap, gap] += 1 / hyper.gap_sd**2
@@ -181,23 +197,34 @@ class Conditional:
 
         # Normal blocks need nothing more than their moments. The others only guide the approximation by theirs.
         self._non_normal: list[likelihood.BlockDensity] = []
-        guiding = squares.jacobian[:, :, None]
-        for batch in model.blocks.batches:
-            guide = likelihood.BlockDensity(batch, hyper, squares.guide_divisors[batch])
+        for batch, divisors in squares.guide_divisors.items():
+            guide = likelihood.BlockDensity(batch, hyper, divisors)
             if hyper.tails or batch.is_ratio:
                 self._non_normal.append(guide)
-                guiding = guiding + squares.moments(guide)
             else:
                 self._moments += squares.moments(guide)
-                self._log_determinant = self._log_determinant + guide.precision.log_determinant.sum(axis=0)
-        self._solve(moments := self._moments + guiding)
+                self._log_determinant += guide.precision.log_determinant.sum(axis=0)
+        self._solve(moments := sum(map(squares.moments, self._non_normal), self._moments))
+        if squares.jacobian.ratios:
+            self._solve(moments := moments + squares.jacobian.moments(self))
         if hyper.tails:
             self._discount_outliers(squares, moments, draws["nu"][:, None, None])
 
     def _solve(self, moments: Floats) -> None:
-        """Store the Cholesky factor of the coefficients' precision, and their whitened mean, from the moments."""
-        root = _cholesky(moments[:, :-1])
-        self.root, self._whitened = root[:-1], root[-1]
+        """Store `root` and the whitened mean, which `root` turns into the coefficients' mean, from the moments.
+
+        This is Cholesky's method for all N at once, since LAPACK takes one matrix at a time and stops at a bad one.
+        It solves any rows below the precision against the factor, so it turns an identity matrix into `root`.
+        """
+        size = len(moments) - 1
+        table = np.zeros((2 * size + 1, size, moments.shape[-1]))
+        table[: size + 1] = moments[:, :-1]
+        for j in range(size):
+            rows = table[j : j + size + 2]  # The rest are finished, or still zero.
+            rows[-1, j] = 1
+            column = rows[:, j] - np.einsum("ikn,kn->in", rows[:, :j], rows[0, :j])
+            rows[:, j] = column / np.sqrt(column[0])
+        self._whitened, self.root = table[size], table[size + 1 :]
 
     def _discount_outliers(self, squares: LeastSquares, moments: Floats, nu: Floats) -> None:
         """Solve again with less weight on outlying effects, by a few steps of Student-t regression."""
@@ -214,23 +241,21 @@ class Conditional:
 
     def of_sum(self, c: Floats) -> tuple[Floats, Floats]:
         """Return the approximate mean and SD, each (N,), of the linear combination c · b of the coefficients."""
-        half = forward(self.root, c)
+        half = packed_matrices.dot(self.root, c[:, None])
         return packed_matrices.dot(half, self._whitened), np.sqrt(packed_matrices.dot(half, half))
 
     def covariance_with(self, c: Floats) -> Floats:
         """Return the approximate covariance, (P, N), of each coefficient with the linear combination c · b."""
-        return backward(self.root, forward(self.root, c))
+        return np.einsum("pjn,qjn,qn->pn", self.root, self.root, c)
 
     def coefficients(self, scores: Floats | float) -> Floats:
-        """Return the coefficients, (P, N), at these standard scores of the normal approximation. Zero gives its
-        mean.
-        """
-        return backward(self.root, self._whitened + scores)
+        """Return the coefficients, (P, N), at these standard scores of the normal approximation."""
+        return np.einsum("pjn,jn->pn", self.root, self._whitened + scores)
 
     @property
     def log_volume(self) -> Floats:
         """The log Jacobian determinant, (N,), of the map from standard scores to coefficients."""
-        return -np.log(np.diagonal(self.root).T).sum(axis=0)
+        return np.log(self.root.diagonal().T).sum(axis=0)
 
     def log_density(self, coefficients: Floats) -> Floats:
         """Return the exact log likelihood plus the coefficients' log prior, (N,), up to a constant."""
@@ -248,7 +273,7 @@ class Conditional:
 
 def _residual_weights(coefficients: Floats) -> Floats:
     """Return the weights of the columns of [X y] that give the residual y − X b, (P + 1, N)."""
-    return np.vstack([-coefficients, np.ones(coefficients.shape[1])])
+    return np.concatenate([-coefficients, np.ones((1, coefficients.shape[1]))])
 
 
 def _contract(products: Floats, precision: Floats) -> Floats:
@@ -257,39 +282,12 @@ def _contract(products: Floats, precision: Floats) -> Floats:
     return products.reshape(-1, len(flat)) @ flat
 
 
-# LAPACK takes one matrix at a time and stops at the first bad one. These functions take all N, (P, P, N), at
-# once.
-
-
-def _cholesky(matrix: Floats) -> Floats:
-    """Return the lower Cholesky factor of each matrix. Any rows below the square are solved against the factor."""
-    root = np.zeros_like(matrix)
-    for j in range(matrix.shape[1]):
-        column = matrix[j:, j] - np.einsum("ikn,kn->in", root[j:, :j], root[j, :j])
-        root[j:, j] = column / np.sqrt(column[0])
-    return root
-
-
-def forward(root: Floats, b: Floats) -> Floats:
-    """Solve root · x = b for a lower triangular root."""
-    x = np.empty(root.shape[1:])
-    for i in range(len(b)):
-        x[i] = (b[i] - packed_matrices.dot(root[i, :i], x[:i])) / root[i, i]
-    return x
-
-
-def backward(root: Floats, b: Floats) -> Floats:
-    """Solve rootᵀ · x = b, which is the same problem with the rows in reverse."""
-    return forward(root.swapaxes(0, 1)[::-1, ::-1], b[::-1])[::-1]
-
-
 def evaluate(
     squares: LeastSquares, points: Floats, guide: Floats | None = None
 ) -> tuple[dict[str, Floats], Floats]:
     """Return the named parameters at `points`, (D, N), and the log posterior density of the points, (N,).
 
-    If `guide`, (2, N), is given, it is filled with the pooled effect's least squares estimate and standard
-    error.
+    If `guide`, (2, P, N), is given, it is filled with each coefficient's least squares estimate and standard error.
     """
     model = squares.model
     with np.errstate(all="ignore"):  # far-out points overflow, and rightly get no weight
@@ -300,7 +298,7 @@ def evaluate(
             coefficients[:, part] = given.coefficients(coefficients[:, part])
             density[part] += given.log_density(coefficients[:, part]) + given.log_volume
             if guide is not None:
-                guide[:, part] = given.of_sum(np.eye(len(coefficients), 1))
+                guide[..., part] = given.coefficients(0), np.sqrt(np.sum(given.root**2, axis=1))
     draws |= dict(zip(model.coefficients, coefficients, strict=True))
     return draws, np.where(np.isfinite(density), density, -np.inf)
 

@@ -7,12 +7,14 @@ See "Rare events" in docs/model.md.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 
 from metadid_core.engines import live
-from metadid_core.engines.conditional import LeastSquares, evaluate
+from metadid_core.engines.conditional import LeastSquares, evaluate, shape_density
+from metadid_core.engines.proposals import find_modes
 from metadid_core.model import (
     Analysis,
     Contrasts,
@@ -25,7 +27,7 @@ from metadid_core.model import (
     random_effects,
 )
 
-# The variance parameters are estimated ROUNDS times, and each time the working values are updated STEPS times.
+# The variance parameters' mode is found ROUNDS times, and each time the working values are updated STEPS times.
 ROUNDS, STEPS, DAMPING = 2, 6, 0.7
 # Gauss-Legendre quadrature covers this many posterior SDs on each side, or stops where a risk reaches 1.
 (NODES, NODE_WEIGHTS), REACH = np.array(leggauss(32))[..., None], 7
@@ -35,17 +37,17 @@ LEAST_PRECISION = 1e-4
 
 def prepared_model(analysis: Analysis) -> Model:
     """Build the model of an analysis, with working values for any counts of events. It is then ready to fit."""
-    model = build_model(analysis)
+    model, mode = build_model(analysis), None
     for _ in range(ROUNDS if any(study.has_events for study in model.studies) else 0):
-        model = replace(model, working=_working_contrasts(model, _at_mode(model)))
+        squares = LeastSquares(model)
+        if mode is None:
+            mode = live.posterior_modes(squares)[0]
+        else:  # The result depends on this one, so it is found closely.
+            mode = find_modes(partial(shape_density, squares), mode.center[:, None], min_gain=0.01)[0]
+        point = np.append(mode.center, np.zeros(len(model.coefficients)))
+        hyper = likelihood.Hyperparameters(model, evaluate(squares, point[:, None])[0])
+        model = replace(model, working=_working_contrasts(model, hyper))
     return model
-
-
-def _at_mode(model: Model) -> likelihood.Hyperparameters:
-    """Return the variance parameters at the posterior's main mode."""
-    squares = LeastSquares(model)
-    point = np.append(live.posterior_modes(squares)[0].center, np.zeros(len(model.coefficients)))
-    return likelihood.Hyperparameters(model, evaluate(squares, point[:, None])[0])
 
 
 @dataclass(frozen=True)

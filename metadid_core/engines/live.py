@@ -17,7 +17,7 @@ from metadid_core.engines.posterior import (
     FitError,
     Posterior,
     Resampled,
-    approximations,
+    conditional_normals,
 )
 from metadid_core.engines.proposals import Mode, Proposal, find_modes
 from metadid_core.engines.psis import MAX_PARETO_K, effective_size, normalised, pareto_smoothed
@@ -39,6 +39,7 @@ class _Pooled(NamedTuple):
     """The pooled effect's mixture, the points behind it, and the Monte Carlo error of its 95% interval."""
 
     points: Draws
+    guide: Floats
     mixture: Mixture
     error: float
     log_influence: Floats  # (N,): each point's influence on the ends of the interval
@@ -46,7 +47,7 @@ class _Pooled(NamedTuple):
     def posterior(self, model: Model, diagnostics: Diagnostics) -> Posterior:
         """Return the full posterior, with draws resampled from the weighted points."""
         draws = Resampled(model, self.points, self.mixture.weights)
-        return Posterior("live", draws, diagnostics, self.points, self.mixture, self.error)
+        return Posterior("live", draws, diagnostics, self.points, self.mixture, self.error, self.guide)
 
 
 class _Sample:
@@ -57,7 +58,7 @@ class _Sample:
         self._proposals: list[tuple[Proposal, int]] = []
         self._log_posterior = self._proposal_density = np.empty(0)
         self._positions = np.empty(0)  # each point's position in its Sobol sequence, from 0 to 1
-        self._guide = np.empty((2, 0))  # the pooled effect's least squares estimate and standard error
+        self._guide = np.empty((2, len(model.coefficients), 0))  # least squares estimates and standard errors
         self._draws = {name: np.empty(0) for name in (*model.hyperparameters, *model.coefficients)}
         self.points = np.empty((len(self._draws), 0))
 
@@ -69,7 +70,8 @@ class _Sample:
     def add(self, proposal: Proposal, size: int) -> None:
         """Draw `size` points from the proposal, and evaluate the posterior at them."""
         points = proposal.sample(size, 1000 * self._squares.model.settings.seed + len(self._proposals))
-        draws, log_posterior = evaluate(self._squares, points, guide := np.empty((2, size)))
+        guide = np.empty((*self._guide.shape[:2], size))
+        draws, log_posterior = evaluate(self._squares, points, guide)
         earlier = sum((own * each.density(points) for each, own in self._proposals), np.zeros(size))
         self._proposals.append((proposal, size))
         self.points = np.hstack([self.points, points])
@@ -78,23 +80,26 @@ class _Sample:
         )
         self._log_posterior = np.append(self._log_posterior, log_posterior)
         self._positions = np.append(self._positions, np.arange(size) / size)
-        self._guide = np.hstack([self._guide, guide])
+        self._guide = np.dstack([self._guide, guide])
         self._draws = {name: np.append(self._draws[name], values) for name, values in draws.items()}
 
     def pooled(self, weights: Floats, wanted_error: float) -> _Pooled:
         """Return the pooled effect's posterior from the first points, which have these weights.
 
-        If its Monte Carlo error is over `wanted_error`, the mixture may be rough, and serves only to aim more points.
+        If the least squares mixture's Monte Carlo error is over `wanted_error`, that mixture is returned uncorrected,
+        since it serves only to aim more points.
         """
         chosen = np.flatnonzero(weights > 1e-4 / len(weights))
         points = {name: values[chosen] for name, values in self._draws.items()}
         shares, log_influence = weights[chosen] / weights[chosen].sum(), np.full(len(weights), -np.inf)
         batches = (self._positions[chosen] * BATCHES).astype(np.intp)
-        for mixture in approximations(self._squares, points, {POOLED: 1}, shares, self._guide[:, chosen]):
-            if (error := interval_error(influence := mixture.influence(), batches)) > wanted_error:
-                break
+        guide = self._guide[..., chosen]
+        mixture = Mixture(guide[0, 0], guide[1, 0], shares)
+        if (error := interval_error(influence := mixture.influence(), batches)) <= wanted_error:
+            mixture = conditional_normals(self._squares, points, {POOLED: 1}, shares, mixture)
+            error = interval_error(influence := mixture.influence(), batches)
         log_influence[chosen] = np.log(np.hypot(*influence))
-        return _Pooled(points, mixture, error, log_influence)
+        return _Pooled(points, guide, mixture, error, log_influence)
 
 
 def sample_posterior(model: Model, target_error: float = TARGET_INTERVAL_ERROR) -> Posterior:
@@ -140,11 +145,14 @@ def sample_posterior(model: Model, target_error: float = TARGET_INTERVAL_ERROR) 
 
 
 def posterior_modes(squares: LeastSquares) -> list[Mode]:
-    """Find the modes of the approximate posterior of the shape parameters, the one with most mass first."""
+    """Find the modes of the approximate posterior of the shape parameters, the one with most mass first.
+
+    They are found only roughly, which is enough to place a proposal.
+    """
     # Start from each between-study SD in turn being large, so that it explains any disagreement in the data.
     starts = 1.2 * np.eye(len(squares.model.hyperparameters), len(squares.model.random_effects.spreads))
     if "effect_trend_correlation" in (names := list(squares.model.hyperparameters)):
         # A prior far from the data puts every study's effect and trend on one side, which a correlation explains.
         starts = np.column_stack([starts, starts[:, THETA] + starts[:, BETA]])
         starts[names.index("effect_trend_correlation"), -1] = -2.5
-    return find_modes(partial(shape_density, squares), starts)
+    return find_modes(partial(shape_density, squares), starts, min_gain=0.5)

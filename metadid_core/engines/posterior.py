@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
+from scipy.constants import golden
 
 from metadid_core.engines.conditional import Conditional, LeastSquares
 from metadid_core.model import (
@@ -33,67 +34,67 @@ Contrast = Mapping[str, Floats | float]
 # The Gauss-Hermite rules to apply in turn, each with the largest correction, in SDs, that counts as
 # converged.
 _RULES = [(hermegauss(3), 0.15), *5 * [(hermegauss(7), 0.4)]]
-# The base size of the pilot sample, and the standard error, in SDs, that predicting the other points may
-# add.
-PILOT, MAX_ERROR = 32, 0.003
+# The base size of the pilot sample, and the standard error that predicting the other points may add to the ends of
+# the 95% interval, as a share of its width.
+PILOT, MAX_ERROR = 32, 0.001
 POOLED, NEW_STUDY = "treatment_effect_mean", "treatment_effect_new"
 #: The SD of true effects with the variation over follow-up, in a model that has a slope on follow-up.
 TOTAL_SD = "treatment_effect_total_sd"
 DRAWS = 4000
 
 
-def conditional_normals(squares: LeastSquares, points: Draws, contrast: Contrast, weights: Floats) -> Mixture:
-    """Return the posterior of a linear combination of coefficients, with one normal for each weighted point."""
-    *_, final = approximations(squares, points, contrast, weights)
-    return final
-
-
-def approximations(
-    squares: LeastSquares, points: Draws, contrast: Contrast, weights: Floats, guide: Floats | None = None
-) -> Iterator[Mixture]:
-    """Yield ever closer approximations to `conditional_normals`, of which the last is accurate.
+def conditional_normals(
+    squares: LeastSquares, points: Draws, contrast: Contrast, weights: Floats, guide: Mixture | None = None
+) -> Mixture:
+    """Return the posterior of a linear combination of coefficients, with one normal for each weighted point.
 
     If every block is normal, the means and SDs are the least squares values, which the caller may supply as
-    `guide`, (2, N). Otherwise quadrature corrects those values.
+    `guide`. Otherwise quadrature corrects those values.
     """
     model, count = squares.model, len(weights)
-    c = np.array([np.broadcast_to(contrast.get(name, 0.0), count) for name in model.coefficients])
+    c = np.empty((len(model.coefficients), count))
+    for row, name in enumerate(model.coefficients):
+        c[row] = contrast.get(name, 0.0)
     if guide is None:
-        parts = squares.passes(count)
-        guide = np.hstack([_conditional_at(squares, points, part).of_sum(c[:, part]) for part in parts])
-    means, sds = guide
-    exact = "nu" not in model.hyperparameters and not model.is_ratio.any()
-    for shift, log_stretch in [(0, 0)] if exact else _corrections(squares, points, c, weights, sds):
-        yield Mixture(means + sds * shift, sds * np.exp(log_stretch), weights)
+        parts = [_conditional_at(squares, points, part).of_sum(c[:, part]) for part in squares.passes(count)]
+        means, sds = np.hstack(parts)
+        guide = Mixture(means, sds, weights)
+    if "nu" not in model.hyperparameters and not model.is_ratio.any():
+        return guide
+    shift, log_stretch = _corrections(squares, points, c, guide)
+    return Mixture(guide.means + guide.sds * shift, guide.sds * np.exp(log_stretch), weights)
 
 
-def _corrections(
-    squares: LeastSquares, points: Draws, c: Floats, weights: Floats, sds: Floats
-) -> Iterator[Floats]:
-    """Yield ever better corrections to each least squares mean (in SDs) and log SD, (2, N).
+def _corrections(squares: LeastSquares, points: Draws, c: Floats, guide: Mixture) -> Floats:
+    """Return the corrections to each least squares mean (in SDs) and log SD, (2, N).
 
     They vary smoothly, so they are computed for a pilot sample and predicted for the other points by regression. The
-    pilot grows until the regression is accurate enough, or until it is as well to compute them all.
+    pilot grows until the interval's ends are accurate enough, or until it is as well to compute them all.
     """
-    x = np.array([np.log(values) if values.min() > 0 else values for values in (sds, *points.values())])
+    count, levers = len(guide.weights), guide.levers()
+    # A third of the pilot follows the weights, and the rest the points that move each end.
+    chances = (guide.weights + (levers / levers.sum(axis=1, keepdims=True)).sum(axis=0)) / 3
+    levers /= chances.clip(1e-300)
+    x = np.array([np.log(row) if row.min() > 0 else row for row in (guide.sds, *points.values())])
     x -= x.mean(axis=1, keepdims=True)
-    x = np.vstack([np.ones(len(sds)), np.arcsinh(x / x.std(axis=1, keepdims=True).clip(1e-300))])
-    shares = np.cumsum(np.sqrt(weights))  # The root gives the tails more of the pilot.
-    size, quadratic_size, predicted = PILOT + 4 * len(x), 3 * len(x) ** 2, np.zeros((2, len(sds)))
-    while size < len(sds) / 2:
-        pilot = np.unique(np.searchsorted(shares, shares[-1] * (np.arange(size) + 0.5) / size))
-        found = _quadrature(squares, points, c, pilot, predicted)
-        terms = packed_matrices.outer(x) if size >= quadratic_size else x
-        slopes, *_ = np.linalg.lstsq(terms[:, pilot].T, found.T)
+    x = np.vstack([np.ones(count), np.arcsinh(x / x.std(axis=1, keepdims=True).clip(1e-300))])
+    size, quadratic_size = PILOT + 4 * len(x), 3 * len(x) ** 2 // 2
+    found, predicted = np.full((2, count), np.nan), np.zeros((2, count))
+    while size < count / 2:
+        # Steps of the golden ratio spread the pilot evenly, and a larger pilot includes the smaller.
+        pilot = np.searchsorted(np.cumsum(chances), golden * np.arange(1, size + 1) % 1)
+        new = np.unique(pilot[np.isnan(found[0, pilot])])
+        found[:, new] = _quadrature(squares, points, c, new, predicted)
+        # With the levers among the terms, the errors of prediction cancel at each end.
+        terms = np.vstack([packed_matrices.outer(x) if size >= quadratic_size else x, levers])
+        slopes, *_ = np.linalg.lstsq(terms[:, pilot].T, found[:, pilot].T)
         predicted = (slopes.T @ terms).clip(-3, 3)  # since a far-out point is an extrapolation
-        unexplained = ((found - predicted[:, pilot]) ** 2).sum() / max(len(pilot) - len(terms), 1)
-        yield predicted + np.array(
-            [[0], [unexplained / 2]]
-        )  # with what the unexplained shifts add to the spread
-        if size >= (needed := unexplained / MAX_ERROR**2):
-            return
-        size = int(min(1.5 * needed, quadratic_size if size < quadratic_size else len(sds)))
-    yield _quadrature(squares, points, c, np.arange(len(sds)), predicted)
+        unexplained = ((found - predicted)[:, pilot] ** 2).sum(axis=0) / (size - len(terms))
+        if size >= (needed := (levers[:, pilot] ** 2 @ unexplained).max() / MAX_ERROR**2):
+            predicted[1] += unexplained.sum() / 2  # The unexplained shifts add to the spread.
+            return predicted
+        size = int(min(1.2 * needed + 1, quadratic_size if size < quadratic_size else count))
+    return _quadrature(squares, points, c, np.arange(count), predicted)
 
 
 def _conditional_at(squares: LeastSquares, points: Draws, which: slice | Indices) -> Conditional:
@@ -175,6 +176,7 @@ class Posterior:
     points: Draws  # the sampled parameters on which the normals of `pooled` are conditional
     pooled: Mixture  # with one normal, and one weight, for each point
     interval_error: float  # the Monte Carlo error of the ends of its 95% interval, as a share of the width
+    guide: Floats | None = None  # (2, P, N): the coefficients' least squares means and SDs, if they are known
 
     def marginal(self, model: Model, name: str) -> Marginal:
         """Return a parameter's posterior: a mixture for a coefficient or the effect in a new study, and otherwise
@@ -184,11 +186,17 @@ class Posterior:
             return self.pooled.merged
         if name == NEW_STUDY:
             return in_new_study(self.pooled, likelihood.Hyperparameters(model, self.points)).merged
-        return self.of_sum(model, {name: 1}) if name in model.coefficients else self.draws[name]
+        if name not in model.coefficients:
+            return self.draws[name]
+        if self.guide is None:
+            return self.of_sum(model, {name: 1})
+        means, sds = self.guide[:, list(model.coefficients).index(name)]
+        return self.of_sum(model, {name: 1}, Mixture(means, sds, self.pooled.weights))
 
-    def of_sum(self, model: Model, contrast: Contrast) -> Mixture:
+    def of_sum(self, model: Model, contrast: Contrast, guide: Mixture | None = None) -> Mixture:
         """Return the posterior of a linear combination of coefficients, as a normal mixture."""
-        return conditional_normals(LeastSquares(model), self.points, contrast, self.pooled.weights).merged
+        squares = LeastSquares(model)
+        return conditional_normals(squares, self.points, contrast, self.pooled.weights, guide).merged
 
     @property
     def heterogeneity(self) -> Floats:
@@ -199,7 +207,7 @@ class Posterior:
     def nbytes(self) -> int:
         """The approximate size in memory, including draws that have not yet been resampled."""
         count = len(self.pooled.weights)
-        return 8 * (len(self.draws) * max(count, DRAWS) + (len(self.points) + 3) * count)
+        return 8 * (len(self.draws) * max(count, DRAWS) + (3 * len(self.points) + 3) * count)
 
 
 @dataclass(frozen=True, eq=False)

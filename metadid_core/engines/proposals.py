@@ -22,8 +22,8 @@ LogDensity = Callable[[Floats], Floats]
 MAX_LOG_MASS_GAP = 12
 # The finite-difference step, and the longest Newton move along any coordinate.
 _STEP, _MAX_MOVE = 3e-3, 1.1
-# The ascent stops, after one unchecked step, once the predicted gain in log density is less than this.
-_MIN_GAIN = 0.25
+# Points within this many Laplace SDs of a mode belong to it.
+_SAME_MODE = 2
 # The Student-t has this many degrees of freedom more than dimensions, so it is as efficient in many as in few.
 EXTRA_DF = 8
 # A mixture has at most MAX_PARTS parts, and is fitted to about FITTED_POINTS points in FITTING_STEPS steps.
@@ -49,22 +49,23 @@ class Mode:
         return np.asarray(np.vecdot(gaps, np.linalg.solve(self.covariance, gaps.T).T) ** 0.5)
 
 
-def find_modes(density: LogDensity, starts: Floats) -> list[Mode]:
+def find_modes(density: LogDensity, starts: Floats, min_gain: float) -> list[Mode]:
     """Return the distinct modes reached from the S starting points, (D, S), the one with most mass first."""
     found: list[Mode] = []
-    for mode in sorted(_newton_ascent(density, starts.T.copy()), key=lambda mode: -mode.log_mass):
+    for mode in sorted(_newton_ascent(density, starts.T.copy(), min_gain), key=lambda mode: -mode.log_mass):
         if not found or (
             mode.log_mass > found[0].log_mass - MAX_LOG_MASS_GAP
-            and not any(m.distances(mode.center) < 2 for m in found)
+            and not any(m.distances(mode.center) < _SAME_MODE for m in found)
         ):
             found.append(mode)
     return found
 
 
-def _newton_ascent(density: LogDensity, x: Floats) -> list[Mode]:
+def _newton_ascent(density: LogDensity, x: Floats, min_gain: float) -> list[Mode]:
     """Maximise the density by Newton's method from each row of `x`, (S, D), and return a mode for each.
 
     Derivatives are finite differences. All starts advance together, so each step calls the density once.
+    An ascent stops, after one unchecked step, once the predicted gain in log density is less than `min_gain`.
     """
     count, size = x.shape
     unit, (i, j) = np.eye(size), np.triu_indices(size, k=1)
@@ -92,12 +93,13 @@ def _newton_ascent(density: LogDensity, x: Floats) -> list[Mode]:
         newton = np.matvec(covariances[moved], gradients)
         gains[moved] = np.vecdot(newton, gradients) / 2
         steps[moved] = newton / np.maximum(1, np.abs(newton).max(axis=1, keepdims=True) / _MAX_MOVE)
-        if gains[best := heights.argmax()] <= _MIN_GAIN:
-            # Stop any other start that is about to reach the same mode.
+        if gains[best := heights.argmax()] <= min_gain:
+            # Stop any other start that has reached the same mode, or is about to.
             peak = Mode(x[best] + steps[best], covariances[best], 0)
-            joined = (peak.distances(x + steps) < 1) & (np.arange(count) != best)
+            near = peak.distances(np.vstack([x, x + steps])).reshape(2, -1).min(axis=0) < _SAME_MODE
+            joined = near & (np.arange(count) != best)
             gains[joined], heights[joined] = 0, -np.inf
-        if not len(moving := np.flatnonzero(gains > _MIN_GAIN)):
+        if not len(moving := np.flatnonzero(gains > min_gain)):
             break
     masses = heights + np.linalg.slogdet(covariances).logabsdet / 2
     return [Mode(*parts) for parts in zip(x + steps, covariances, masses.tolist(), strict=True)]

@@ -310,7 +310,10 @@ def stan_data(model: Model) -> dict[str, Any]:
         "guide_divisors": np.where(divided, squares.divisors[rows], 1),
         "repeats": list(model.grouping.repeats),
         "guide_table": flattened(squares.tables[batch].transpose(1, 2, 0) for batch in batches),
-        "guide_moments": squares.prior + squares.jacobian,
+        "guide_moments": squares.prior,
+        "guide_count": squares.jacobian.ratios,
+        "guide_divisor": squares.jacobian.divisor,
+        "guide_terms": squares.jacobian.terms,
     }
 
 

@@ -28,12 +28,9 @@ from metadid_core.engines.worker import Worker
 
 CMDSTAN_VERSION = "2.39.0"
 PROGRAM = "metadid.stan"
-# These make sampling a fifth faster. No index comes from the user, so Stan's loops need not check them, and by default
+# These make sampling faster. No index comes from the user, so Stan's loops need not check them, and by default
 # GCC stops inlining long before the end of so large a program. Clang ignores the last two options.
-CXX_FLAGS = (
-    "-DSTAN_NO_RANGE_CHECKS -fno-stack-protector "
-    "--param inline-unit-growth=100 --param large-function-growth=400"
-)
+CXX_FLAGS = "-DSTAN_NO_RANGE_CHECKS --param inline-unit-growth=100 --param large-function-growth=400"
 RETRY_SECONDS = 300
 BUILDS_KEPT = 8
 

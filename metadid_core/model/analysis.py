@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from metadid_core.model.normalisation import with_study_baselines
 from metadid_core.model.priors import Preset, exchanged, preset_priors
+from metadid_core.model.scales import Scale
 from metadid_core.model.settings import Settings
 from metadid_core.studies import Comparison, Dataset, check
 
@@ -54,11 +56,7 @@ class Analysis:
     @property
     def uninformative(self) -> list[Comparison]:
         """The rows that are left out because, say, nobody in their study had an event."""
-        scale, excluded, alike = self.settings.analysis_scale, set(self.settings.exclude), defaultdict(list)
-        for row in check(self.data).studies:
-            if row.has_events and row.id not in excluded:
-                alike[row.name, row.measure, row.follow_up].append(row)
-        return [row for rows in alike.values() if not scale.is_informative(rows) for row in rows]
+        return list(_uninformative(self.data, self.settings.analysis_scale, self.settings.exclude))
 
     @property
     def left_out(self) -> list[str]:
@@ -71,6 +69,16 @@ class Analysis:
     def unit(self) -> float:
         """The outcome's typical SD on the analysis's scale, of which the presets' widths are multiples."""
         return self.settings.analysis_scale.prior_unit(self.studies) if self.studies else 1.0
+
+
+@lru_cache(maxsize=16)  # since every reading of an analysis's studies needs it
+def _uninformative(data: Dataset, scale: Scale, exclude: tuple[str, ...]) -> tuple[Comparison, ...]:
+    """Return the included rows of events that say nothing about the effect on this scale."""
+    excluded, alike = set(exclude), defaultdict(list)
+    for row in check(data).studies:
+        if row.has_events and row.id not in excluded:
+            alike[row.name, row.measure, row.follow_up].append(row)
+    return tuple(row for rows in alike.values() if not scale.is_informative(rows) for row in rows)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from metadid_core.model.arrays import Flags, Floats, Indices
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.contrasts import EFFECT, Contrasts
 from metadid_core.model.grouping import RowGrouping
+from metadid_core.model.packed_matrices import pairs
 from metadid_core.model.random_effects import BETA, GAMMA, NO_POOL, THETA, RandomEffects
 from metadid_core.model.regression import Regression
 from metadid_core.model.settings import Settings
@@ -42,10 +43,10 @@ class Batch:
     divisor_signs: Floats  # (R, k): how a ratio's divisor moves with the study's trend; 0 for other contrasts
     divisor_X: Floats  # (R, k, P): a ratio's mean divisor is 1 + this · b
 
-    @cached_property
-    def pairs(self) -> tuple[Indices, ...]:
+    @property
+    def pairs(self) -> Indices:
         """The row index and the column index of each entry of the lower triangle."""
-        return np.nonzero(np.tri(len(self.y)))
+        return pairs(len(self.y))
 
     @cached_property
     def is_ratio(self) -> bool:
@@ -178,7 +179,7 @@ class Blocks:
             )
 
         rows, contrast = rows.T, contrast[:, None]
-        divided, (i, j) = self.divided[rows[:, 0], contrast[:, 0]], np.tril_indices(len(rows))
+        divided, (i, j) = self.divided[rows[:, 0], contrast[:, 0]], pairs(len(rows))
         return Batch(
             blocks=blocks,
             rows=rows,

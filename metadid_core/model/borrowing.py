@@ -81,11 +81,11 @@ class Borrowing:
 
     def guesses_trend(self, study: Comparison) -> bool:
         """Whether the row borrows a time trend that no study of its direction measured."""
-        return self.borrows_trend(study) and study.direction not in self._trend_lenders
+        return study.direction not in self._trend_lenders and self.borrows_trend(study)
 
     def guesses_imbalance(self, study: Comparison) -> bool:
         """Whether the row borrows a baseline imbalance that no study of its direction measured."""
-        return self.borrows_imbalance(study) and study.direction not in self._imbalance_lenders
+        return study.direction not in self._imbalance_lenders and self.borrows_imbalance(study)
 
     @cached_property
     def borrowers(self) -> list[Comparison]:

@@ -68,12 +68,26 @@ class Mixture:
         variances = np.bincount(cell, shares * (self.sds**2 + (self.means - means[cell]) ** 2)) / weights
         return Mixture(means, np.sqrt(variances), weights)
 
+    @cached_property
+    def _ends(self) -> tuple[Floats, Floats]:
+        """The ends of the 95% interval in each component's standard scores, (2, N), and the weights' effects on them.
+
+        An effect is how far an end moves, as a share of the interval's width, if the component's probability below it
+        changes by 1.
+        """
+        ends = self.merged.quantiles(ENDS)
+        effects = self.weights / (self.merged.density(ends)[:, None] * np.ptp(ends))
+        return (ends[:, None] - self.means) / self.sds, effects
+
     def influence(self) -> Floats:
         """Each component's influence on each end of the 95% interval, (2, N), as a share of the interval's width."""
-        merged = self.merged
-        ends = merged.quantiles(ENDS)
-        misses = ndtr((ends[:, None] - self.means) / self.sds) - np.array(ENDS)[:, None]
-        return misses * self.weights / (merged.density(ends)[:, None] * np.ptp(ends))
+        scores, effects = self._ends
+        return (ndtr(scores) - np.array(ENDS)[:, None]) * effects
+
+    def levers(self) -> Floats:
+        """How fast each end moves, (2, N), in widths of the interval for each SD that a component's mean moves."""
+        scores, effects = self._ends
+        return np.exp(-0.5 * scores**2) / np.sqrt(2 * np.pi) * effects
 
 
 def interval_error(influence: Floats, batches: Indices) -> float:

@@ -176,7 +176,7 @@ def positive_share(mean: Floats, sd: Floats) -> Floats:
     E|w|.
     """
     share = np.ones_like(mean)
-    if (near := mean <= 6 * sd).any():
+    if (near := mean <= 5 * sd).any():
         z = mean[near] / sd[near]
         by_nodes = (NODE_WEIGHTS[:, 0] * np.abs(z + NODES[:, 0])).sum(axis=0)
         share[near] = (z * ndtr(z) + np.exp(-0.5 * (z**2 + LOG_2PI))) / by_nodes
@@ -211,8 +211,10 @@ class RatioDensity:
 
         t = t_mean + NODES * t_sd  # (3, k, N), which the contrasts' arrays make room for
         w = divisors[:, None] + (batch.divisor_signs[..., None] * spread)[:, None] * t
-        given = precision_of(noiseless[:, None] + S[:, None] * outer(w))
-        misfit = deviance(residual[:, None] - with_t[:, None] * t, given) + t**2
+        given = outer(w)
+        given *= S[:, None]  # in place, since this is the largest array of a fit
+        given += noiseless[:, None]
+        misfit = deviance(residual[:, None] - with_t[:, None] * t, precision_of(given)) + t**2
         least = misfit.min(axis=0)
         masses = np.exp(-0.5 * (misfit - least)) * np.abs(reduce(np.multiply, w)) * _NODE_FACTORS
         # No divisor is negative, though a node's may be.

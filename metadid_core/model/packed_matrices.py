@@ -1,17 +1,19 @@
 """Algebra on many small symmetric matrices at once. Each is packed as its lower triangle, (T, ...), row by row."""
 
 import math
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs, dtrtrs
+from scipy.linalg.blas import dtrsm
+from scipy.linalg.lapack import dpotrf
 
 from metadid_core.model.arrays import Floats, Indices
 
 # NumPy works on all matrices at once but has to loop over their rows. LAPACK takes one whole matrix at a time, which
 # is quicker above this size.
 SMALL = 8
+# Options of LAPACK's routines. They are passed by position, since parsing keywords takes as long as a small matrix.
+_LOWER = _IN_PLACE = True
 
 
 class Inverses:
@@ -50,14 +52,14 @@ class Factors:
         # LAPACK works in place on matrices that are stored column by column.
         self._roots = np.take(covariances.reshape(len(covariances), -1).T, places(size), axis=1).mT
         for root in self._roots:
-            if dpotrf(root, lower=True, clean=False, overwrite_a=True)[1]:
+            if dpotrf(root, _LOWER, False, _IN_PLACE)[1]:
                 root.fill(np.nan)  # Rounding has made it singular, as it does at absurd spreads.
         diagonals = np.diagonal(self._roots, axis1=1, axis2=2)
         self.log_determinant = 2 * np.log(diagonals).sum(axis=1).reshape(self._shape)
 
     def times(self, vector: Floats) -> Floats:
         """Multiply each inverse by the matching vector."""
-        return np.moveaxis(self._solved(dpotrs, vector[None])[..., 0, :], -1, 0)
+        return np.moveaxis(self._solved(vector[None], False, True)[..., 0, :], -1, 0)
 
     def squared_distance(self, vector: Floats) -> Floats:
         """vᵀV⁻¹v for each matrix V and its vector v."""
@@ -65,15 +67,16 @@ class Factors:
 
     def products(self, vectors: Floats) -> Floats:
         """uᵀV⁻¹v, (..., C, C), for each matrix V and every two of its C vectors, (C, R, ...)."""
-        whitened = self._solved(dtrtrs, vectors)
+        whitened = self._solved(vectors, False)
         return whitened @ whitened.mT
 
-    def _solved(self, solve: Callable[..., object], vectors: Floats) -> Floats:
-        """Apply a LAPACK solver to each Cholesky factor and its vectors, and return the solutions, (..., C, R)."""
+    def _solved(self, vectors: Floats, *transposed: bool) -> Floats:
+        """Solve each Cholesky factor, or its transpose, against its vectors in turn, and return those, (..., C, R)."""
         solved = np.empty((*self._shape, *vectors.shape[:2]))
         solved[:] = np.moveaxis(vectors, (0, 1), (-2, -1))
-        for root, columns in zip(self._roots, solved.reshape(-1, *vectors.shape[:2]).mT, strict=True):
-            solve(root, columns, lower=True, overwrite_b=True)
+        for transpose in transposed:
+            for root, columns in zip(self._roots, solved.reshape(-1, *vectors.shape[:2]).mT, strict=True):
+                dtrsm(1.0, root, columns, False, _LOWER, transpose, False, _IN_PLACE)
         return solved
 
 
@@ -96,7 +99,16 @@ def outer(vector: Floats) -> Floats:
     """The outer product of each vector with itself, as a packed triangle."""
     if len(vector) == 1:
         return vector**2
-    return np.concatenate([entry * vector[: i + 1] for i, entry in enumerate(vector)])
+    rows, columns = pairs(len(vector))
+    products = vector[rows]
+    products *= vector[columns]
+    return products
+
+
+@cache
+def pairs(size: int) -> Indices:
+    """The row and the column of each entry of a packed triangle, (2, T)."""
+    return np.array(np.tril_indices(size))
 
 
 def place(i: int, j: int) -> int:

@@ -202,8 +202,8 @@ def _with_designs(data: Dataset) -> Dataset:
     changes: dict[tuple[int, str], str] = {}
     for row, record in enumerate(tables.records(data.table)):
         given = {name for name, cell in record.items() if not numbers.is_missing(cell)}
-        possible = rows.possible_designs(given)
-        if "design" not in given and possible and possible[0] != rows.inferred_design(given):
+        possible = rows.possible_designs(frozenset(given))
+        if "design" not in given and possible and possible[0] != rows.inferred_design(frozenset(given)):
             changes[row, "design"] = possible[0]
     return edits.edit(data, changes).data if changes else data
 

@@ -120,7 +120,7 @@ def _fill_correlation(name: str, columns: Columns, places: Sequence[RowIdentity]
         places, lambda row: (places[row].label.measure, name == "rho_treatment" and places[row].label.arm)
     )
     return [
-        columns[name][row] if any(has_own(row, group) for group in groups) else cell
+        columns[name][row] if cell != columns[name][row] and any(has_own(row, g) for g in groups) else cell
         for row, cell in enumerate(_fill(columns[name], alike))
     ]
 
@@ -249,14 +249,18 @@ def check(data: Dataset) -> CheckedTable:
     levels, suspects = percents.OutcomeLevels.of(columns, numeric), _suspected_codes(numeric)
     sharing = _control_sharing(numeric, places)
 
+    given: list[dict[str, Reading]] = [{} for _ in places]
+    for name, column in numeric.items():
+        for own, reading in zip(given, column, strict=True):
+            if not tables.is_blank(reading):
+                own[name] = reading
+
     rows, studies = [], []
     for index, place in enumerate(places):
         text = {column: cells[index] for column, cells in columns.items() if cells[index]}
         if not text:
             continue
-        cells = {column: numeric[column][index] for column in text if column in numeric}
-        given = {column: reading for column, reading in cells.items() if not tables.is_blank(reading)}
-        row = RowParser(index, place, text, given, levels, suspects[index], sharing.get(index, 1))
+        row = RowParser(index, place, text, given[index], levels, suspects[index], sharing.get(index, 1))
         rows.append(row)
         study = row.study({c: values[index] for c, values in extras.items()}, individual=row.id in individual)
         if "study_id" not in text:

@@ -62,6 +62,7 @@ class Ambiguous:
 Reading = float | Ambiguous | None
 
 
+@lru_cache(maxsize=1_000)
 def is_missing(text: str) -> bool:
     """Return whether a cell is blank or says that nothing was reported, as "NA" does."""
     return not text or _FILLER.sub("", text.translate(_SIGNS)).casefold() in MISSING

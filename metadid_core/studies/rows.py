@@ -1,8 +1,9 @@
 """Parse and validate one row of the table."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import repeat
 from typing import TypeVar
 
@@ -17,7 +18,7 @@ from metadid_core.studies.tables import RowIdentity
 
 T = TypeVar("T")
 
-NAN = math.nan
+NAN, _NOT_GIVEN = math.nan, Cell()
 # Squares and products of larger or smaller values leave the range of a float.
 LARGEST, SMALLEST = 1e50, 1e-50
 _REQUIRED = {design: frozenset(required(design)) for design in DESIGNS}
@@ -48,13 +49,14 @@ _POSITIVE = frozenset(
 ).union(columns.EXPOSURES, columns.RATIOS)
 
 
-def possible_designs(given: set[str]) -> list[Design]:
+@lru_cache(maxsize=256)  # since most rows of a table fill the same columns
+def possible_designs(given: frozenset[str]) -> tuple[Design, ...]:
     """Return the designs whose required columns are all in `given`, the most complete design first."""
     given = _with_derivable(_events_as_means(given))
-    return [design for design in DESIGNS if _REQUIRED[design] <= given]
+    return tuple(design for design in DESIGNS if _REQUIRED[design] <= given)
 
 
-def _events_as_means(given: set[str]) -> set[str]:
+def _events_as_means(given: frozenset[str]) -> frozenset[str]:
     """Let each count of events stand for its cell's n, mean and SD, so that one rule finds every row's design."""
     cells = (name.split("_")[1:] for name in given.intersection(columns.EVENTS))
     return given.union(
@@ -62,12 +64,13 @@ def _events_as_means(given: set[str]) -> set[str]:
     )
 
 
-def _with_derivable(given: set[str]) -> set[str]:
+def _with_derivable(given: frozenset[str]) -> frozenset[str]:
     """Add the columns that can be derived from `given`: an SD from its SE, and n from n after treatment."""
     return given | {_DERIVABLE[name] for name in given & _DERIVABLE.keys()}
 
 
-def inferred_design(given: set[str]) -> Design:
+@lru_cache(maxsize=256)
+def inferred_design(given: frozenset[str]) -> Design:
     """Infer a row's design from the names of its filled columns.
 
     A missing SD or n never causes a control group or baselines to be ignored. The fuller design is returned,
@@ -136,12 +139,12 @@ class RowParser:
         if self.word("values_confirmed", words.YES_NO, "yes or no"):
             self.codes = ()
         elif self.codes:
-            likely = stated or next(iter(possible_designs(set(self.readings))), None)
+            likely = stated or next(iter(possible_designs(frozenset(self.readings))), None)
             # In the other designs a change serves only for the correlation, and an impossible one is ignored.
             if likely and not DESIGNS[likely].has_change_scores:
                 self.codes = set(self.codes).difference(percents.CHANGES)
         values = self._values(_RESULTS)
-        given = {*self.readings, *values}.difference(CLUSTERING)
+        given = frozenset(self.readings).union(values).difference(CLUSTERING)
         possible = possible_designs(given)
         values |= self._clustering(values)
 
@@ -194,7 +197,7 @@ class RowParser:
         )
 
     def _design_of_events(
-        self, stated: Design | None, given: set[str], possible: list[Design]
+        self, stated: Design | None, given: frozenset[str], possible: Sequence[Design]
     ) -> Design | None:
         """Return the design of a row of events, and record the problems of its counts."""
         if not (design := stated or self._infer(given)):
@@ -283,7 +286,7 @@ class RowParser:
             return {}
         for group in GROUPS:
             clusters, n = values.get(f"clusters_{group}", NAN), sizes.get(f"n_{group}", NAN)
-            if clusters > 0 and f"n_{group}" not in _with_derivable(set(self.readings)):
+            if clusters > 0 and f"n_{group}" not in _with_derivable(frozenset(self.readings)):
                 cause = "The number of people is needed to adjust for clusters."
                 remedy = "Type it, or clear the number of clusters if the standard error is already adjusted for them."
                 self.add_problem("missing_value", f"n_{group}", cause, remedy)
@@ -300,13 +303,11 @@ class RowParser:
     def _values(self, names: tuple[str, ...]) -> dict[str, float]:
         """Return the valid numbers in these columns, with SDs derived from SEs, and record problems for the rest."""
         values = {}
-        for column in names:
-            if column not in self.readings:
-                continue
+        for column in filter(self.readings.__contains__, names):
             reading = self.readings[column]
             if not isinstance(reading, float):
                 self.add_problem("not_a_number", column, *numbers.explain(self.text[column], reading))
-            elif column in columns.ALL_COUNTS and reading == 1 and self._needs_no_own_sd:
+            elif reading == 1 and column in columns.ALL_COUNTS and self._needs_no_own_sd:
                 values[column] = reading
             elif fault := out_of_range(column, reading):
                 self.add_problem("out_of_range", column, *fault)
@@ -355,7 +356,7 @@ class RowParser:
             values.pop(name, None)
         return reported
 
-    def _infer(self, given: set[str]) -> Design | None:
+    def _infer(self, given: frozenset[str]) -> Design | None:
         """Infer the design of a row that states none. Returns None if that is impossible."""
         if self.problems and self.problems[0].column == "design":
             return None
@@ -367,11 +368,11 @@ class RowParser:
         self.inferred = True
         return inferred_design(given)
 
-    def _require_cells(self, design: Design, given: set[str], possible: list[Design]) -> None:
+    def _require_cells(self, design: Design, given: frozenset[str], possible: Sequence[Design]) -> None:
         """Record a problem for each cell that the design lacks, or a note if it leaves given results unused."""
-        label = DESIGNS[design].label.lower()
         given = _with_derivable(given)
         if design not in possible:
+            label = DESIGNS[design].label.lower()
             other = f", make its design “{DESIGNS[possible[0]].label}”" if possible else ""
             for column in required(design):
                 if column not in given:
@@ -382,7 +383,7 @@ class RowParser:
         else:
             self._note_unused_cells(design, given, possible)
 
-    def _note_unused_cells(self, design: Design, given: set[str], possible: list[Design]) -> None:
+    def _note_unused_cells(self, design: Design, given: frozenset[str], possible: Sequence[Design]) -> None:
         """Record a note if the row gives results that its design does not use."""
         label = DESIGNS[design].label.lower()
         if not DESIGNS[design].has_all_cells and DESIGNS[possible[0]].has_all_cells:
@@ -449,7 +450,10 @@ class RowParser:
 
     def _arm(self, group: Group, design: Design, values: Mapping[str, float], *, same_people: bool) -> Arm:
         """Build one group's `Arm` from the row's validated numbers."""
-        pre, post, change = (Cell(*map(values.get, names, repeat(NAN))) for names in _CELL_COLUMNS[group])
+        pre, post, change = (
+            _NOT_GIVEN if values.keys().isdisjoint(names) else Cell(*map(values.get, names, repeat(NAN)))
+            for names in _CELL_COLUMNS[group]
+        )
         n = _size(values, "change" if DESIGNS[design].has_change_scores else "post", group)
         rho = values.get(f"rho_{group}", values.get("rho", NAN)) if same_people else 0.0
         clusters, n_pre = values.get(f"clusters_{group}", NAN), _size(values, "pre", group)
@@ -472,7 +476,7 @@ def out_of_range(column: str, value: float) -> tuple[str, str] | None:
     """Return the cause and the remedy if a value is impossible for its column, and otherwise None."""
     if abs(value) > LARGEST or 0 < abs(value) < SMALLEST:
         return f"{value:g} is too large or too small to calculate with.", "Check it, or use other units."
-    if column in columns.ALL_COUNTS and value < 2:
+    if value < 2 and column in columns.ALL_COUNTS:
         return f"{value:g} is too few people for a group.", "Type the number of people analysed."
     if column in columns.EVENTS and (value < 0 or value % 1):
         cause = f"A number of events must be a whole number of at least 0, not {value:g}."

@@ -149,7 +149,7 @@ def _for_number(data: Dataset, row: int, column: str, text: str) -> list[Remedy]
     given = {name for name, cell in record.items() if name != column and not numbers.is_missing(cell)}
     return [
         Remedy(f"Use it as {DESIGN_LABELS[other].lower()}", {(row, "design"): other, (row, column): ""})
-        for other in rows.possible_designs(given)
+        for other in rows.possible_designs(frozenset(given))
         if other != design and numbers.is_missing(text)
     ]
 

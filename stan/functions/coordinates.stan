@@ -29,10 +29,12 @@ real stretch_jacobian(vector spreads, real r, data vector loading) {
  *
  * @param factors Of the first columns of X; empty if there are no multipliers
  * @param nu Empty for normal effects; with a Student-t, outlying effects are weighted down first
- * @param known What the priors and the ratios' Jacobians add to the moments [X y]' V^-1 [X y]
+ * @param known What the priors add to the moments [X y]' V^-1 [X y]
+ * @param count, divisor, terms The ratios' Jacobian, as `Jacobian` in metadid_core/engines/conditional.py explains
  */
 vector coefficients_jacobian(vector z, data matrix Xy, vector factors, int effect_columns, vector root,
-                             array[] int starts, vector nu, data vector effect, matrix known) {
+                             array[] int starts, vector nu, data vector effect, matrix known,
+                             data real count, data vector divisor, data array[] matrix terms) {
   int P = rows(z);
   int K = size(starts) - 1;
   matrix[rows(Xy), P + 1] table;
@@ -48,6 +50,14 @@ vector coefficients_jacobian(vector z, data matrix Xy, vector factors, int effec
   matrix[P, P] factor = cholesky_decompose(symmetrize_from_lower_tri(moments[ : P,  : P]));
   vector[P] half_solved = mdivide_left_tri_low(factor, moments[ : P, P + 1]);
 
+  if (count > 0) {
+    vector[P] half = mdivide_left_tri_low(factor, divisor[ : P]);
+    real center = dot_product(half, half_solved) - divisor[P + 1];
+    real u = center / 2 + sqrt(square(center) / 4 + count * dot_self(half));
+    moments += terms[1] * inv(u) + terms[2] * inv_square(u);
+    factor = cholesky_decompose(symmetrize_from_lower_tri(moments[ : P,  : P]));
+    half_solved = mdivide_left_tri_low(factor, moments[ : P, P + 1]);
+  }
   if (rows(nu) > 0) {
     vector[rows(Xy)] whitened_effect = whiten(root, effect, starts);
     matrix[K, P + 1] effects;  // each study's evidence on its effect, as one row with unit variance

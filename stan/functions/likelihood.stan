@@ -92,7 +92,7 @@ vector heavy_tails_lp(vector whitened, vector root, data vector effect, real own
 
 /** E[max(w, 0)] for a normal w. */
 real positive_part(real m, real s) {
-  return m > 6 * s ? m : m * Phi(m / s) + s * exp(std_normal_lpdf(m / s));
+  return m > 5 * s ? m : m * Phi(m / s) + s * exp(std_normal_lpdf(m / s));
 }
 
 /**
