@@ -112,7 +112,7 @@ def _in_grid(grid: Grid, region: Region) -> Sheet:
     if region.last_row:
         grid = replace(grid, cells=grid.cells.loc[: region.last_row])
     if region.first_row:
-        return _stated_table(grid, region.first_row, region.heading_rows)
+        return _stated_table(grid, region.first_row, region.heading_rows, to_the_end=bool(region.last_row))
     _require_one_table(grid)
     for at, row in enumerate(_head(grid)):
         for program in (revman, cochrane):
@@ -135,20 +135,18 @@ def _require_one_table(grid: Grid) -> None:
         raise DataError.of("sheet_per_study", cause, remedy)
 
 
-def _stated_table(grid: Grid, first_row: int, heading_rows: int) -> Sheet:
-    """Every row and column below the headings. A column without a heading is called by its number."""
+def _stated_table(grid: Grid, first_row: int, heading_rows: int, *, to_the_end: bool) -> Sheet:
+    """The rows below the headings, down to the footnotes or `to_the_end`. A column without a heading is numbered."""
     start = first_row + heading_rows
     header, body = grid.cells.loc[first_row : start - 1], grid.cells.loc[start:]
     body = body.loc[(body != "").any(axis=1), (body != "").any()]
     if body.empty:
         raise DataError.of("no_rows", "There are no rows below the headings.", "Check the row numbers.")
-    # A heading in an upper row spans the columns to its right, as a merged cell does.
-    rows = header.to_numpy().tolist()
-    upper = pd.DataFrame([_at_block_starts(row, rows[-1]) for row in rows[:-1]], columns=header.columns)
-    upper = upper.mask(upper == "").ffill(axis=1).fillna("")
-    parts = pd.concat([upper, header.iloc[-1:]])
-    headings = [" ".join(" ".join(parts[at]).split()) or f"Column {int(at) + 1}" for at in body.columns]
-    return _tidied(body.set_axis(distinct(headings), axis=1))
+    *upper, lowest = header.to_numpy().tolist() or [[""] * header.shape[1]]
+    joined, _ = _with_upper_rows(lowest, upper, known=len(upper))
+    headings = [joined[int(at)] or f"Column {int(at) + 1}" for at in body.columns]
+    end = len(body) if to_the_end else _end_of_rows(body)
+    return _tidied(body.iloc[:end], headings, outside=body.iloc[end:])
 
 
 def _in_review(review: RevManReview) -> Sheet:
@@ -268,7 +266,10 @@ def _find_table(grid: Grid) -> Sheet:
         if 2 * sum(map(_is_number, head[at])) > sum(map(bool, head[at])):
             cause = "There is no header: the first row holds numbers."
             raise DataError.of("no_header", cause, "Put a row of headings above the results, and include it.")
-    headings, joined = _with_upper_rows(head[at], head[max(at - 2, 0) : at])
+    top = at
+    while not grid.headed and at + 1 < len(head) and _continues(head[at], head[at + 1]):
+        at += 1
+    headings, joined = _with_upper_rows(head[at], head[max(at - 2, 0) : at], known=at - top)
     body = grid.cells.iloc[at + 1 :]
 
     _require_aligned(grid, body, int(grid.cells.index[at]))
@@ -280,27 +281,22 @@ def _find_table(grid: Grid) -> Sheet:
         # Of all units, only a percentage changes how a number is read.
         headings = [f"{h} (%)" if h and "%" in unit else h for h, unit in zip(headings, units, strict=True)]
         body = body.iloc[1:]
-    end = _end_of_rows(body, filled)
+    end = _end_of_rows(body)
     body, above, below = body.iloc[:end], grid.cells.iloc[: at - joined], body.iloc[end:]
     if titles:
         body, above = pd.concat([above.tail(1), body]), above.iloc[:-1]
-    outside = pd.concat([above, below])
-    remarks = {number: " ".join(filter(None, row)) for number, row in outside.iterrows()}
-    notes = [Note(f"Row {number}, {quote(text)}, was not read as data.") for number, text in remarks.items()]
     if body.empty:
-        raise DataError.of(
-            "no_rows", "There is a header but no rows below it.", "Copy the header and the rows together."
-        )
+        cause = "There is a header but no rows below it."
+        raise DataError.of("no_rows", cause, "Copy the header and the rows together.")
 
-    used = (body != "").any().to_list()
+    used, notes = (body != "").any().to_list(), []
     if not headings[0] and used[0] and "study_id" not in map(summary_name, headings):
         headings[0] = "study"  # R writes its row names under a blank heading.
     if unnamed := [i for i, heading in enumerate(headings) if not heading and used[i] and i > 0]:
         count = f"{len(unnamed)} columns hold data but have" if unnamed[1:] else "1 column holds data but has"
         notes.append(Note(f"{count} no heading, and so went unread."))
     named = [i for i, heading in enumerate(headings) if heading]
-    table = body.iloc[:, named].set_axis(distinct([" ".join(headings[i].split()) for i in named]), axis=1)
-    sheet = _tidied(table[(table != "").any(axis=1)], notes, tuple(remarks.values()))
+    sheet = _tidied(body.iloc[:, named], [headings[i] for i in named], pd.concat([above, below]), notes)
     if not titles:
         return sheet
     sections = sheet.cells[SECTION].unique().tolist() if SECTION in sheet.cells else []
@@ -309,25 +305,26 @@ def _find_table(grid: Grid) -> Sheet:
     return replace(sheet, remarks=(*sheet.remarks, *sections))
 
 
-def _tidied(table: pd.DataFrame, notes: Sequence[Note] = (), remarks: tuple[str, ...] = ()) -> Sheet:
-    """The sheet without titles of sections, ditto marks and totals, and with a note on each."""
-    table, sections = _with_sections(table)
+def _tidied(
+    body: pd.DataFrame, headings: Sequence[str], outside: pd.DataFrame, notes: Sequence[Note] = ()
+) -> Sheet:
+    """The sheet without section titles, ditto marks and totals, with a note on each and on the rows `outside`."""
+    remarks = {number: " ".join(filter(None, row)) for number, row in outside.iterrows()}
+    unread = [Note(f"Row {number}, {quote(text)}, was not read as data.") for number, text in remarks.items()]
+    table = body.set_axis(distinct([" ".join(heading.split()) for heading in headings]), axis=1)
+    table, sections = _with_sections(table[(table != "").any(axis=1)])
     dittos = table.isin(_DITTO)
     if marked := [quote(name) for name in table.columns[dittos.any()]]:
         table = table.mask(dittos, table.mask(dittos).ffill().fillna(table))
         notes = [*notes, Note(f"Each ditto mark under {listed(marked)} was read as the cell above it.")]
     table, totals = without_totals(table)
-    return Sheet(table, (*notes, *sections, *totals), remarks)
+    return Sheet(table, (*unread, *notes, *sections, *totals), tuple(remarks.values()))
 
 
 def _with_sections(table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Note, ...]]:
     """If rows with only their first cell divide the table into sections, their titles become a column."""
-    if (
-        table.shape[1] < 3
-        or table.columns[0] == "study_id"
-        or SECTION in table
-        or (table.iloc[:1, 1:] != "").any(axis=None)
-    ):
+    starts_with_title = (table.iloc[:1, 1:] == "").all(axis=None)
+    if table.shape[1] < 3 or table.columns[0] == "study_id" or SECTION in table or not starts_with_title:
         return table, ()
     titles, is_title = table.iloc[:, 0], (table.iloc[:, 1:] == "").all(axis=1)
     if is_title.sum() < 2 or (titles[~is_title] == "").all():
@@ -374,22 +371,30 @@ def _is_number(cell: str) -> bool:
     return numbers.parse(cell) is not None and not numbers.is_missing(cell)
 
 
-def _with_upper_rows(header: list[str], above: list[list[str]]) -> tuple[list[str], int]:
+def _continues(header: list[str], row: list[str]) -> bool:
+    """Whether the row below a header is its lower part: it names no study, and heads the columns that it spans."""
+    first, below = next(cells for cells in zip(header, row, strict=True) if cells[0])
+    spanned = (row[at] for at in range(1, len(row)) if header[at] in ("", header[at - 1]))
+    return below in ("", first) and any(spanned) and row != header and not any(map(_is_number, row))
+
+
+def _with_upper_rows(header: list[str], above: list[list[str]], known: int) -> tuple[list[str], int]:
     """Join a header to the rows above it where they span its columns, as "Control" spans n, mean and SD.
 
-    A row does so if it names groups or times, or if the header repeats itself without it. Also gives how many did.
+    The nearest `known` rows do. Another does if it names groups or times, or if the header repeats itself
+    without it. Also gives how many did.
     """
     for count, row in enumerate(reversed(above)):
         repeated = {cell for cell, times in Counter(header).items() if cell and times > 1}
-        if (
-            sum(bool(len(repeated) > 1 or analyse(cell).group or analyse(cell).time) for cell in row if cell)
-            < 2
-        ):
+        spans = [len(repeated) > 1 or analyse(cell).group or analyse(cell).time for cell in row if cell]
+        if count >= known and sum(map(bool, spans)) < 2:
             return header, count
         joined, span = [], ""
         for upper, lower in zip(_at_block_starts(row, header), header, strict=True):
             span = upper or span
-            spanned = span and (lower in repeated or analyse(lower).statistics)
+            # A heading that is merged downwards stands in each of its rows, and counts once.
+            is_new = span and lower and not f"{lower} ".startswith(f"{span} ")
+            spanned = is_new and (count < known or lower in repeated or analyse(lower).statistics)
             joined.append(f"{span} {lower}" if spanned else lower or upper)
         header = joined
     return header, len(above)
@@ -454,15 +459,14 @@ def _units(body: pd.DataFrame) -> list[str]:
     return cells if unnamed and all(map(_UNIT.fullmatch, cells)) else []
 
 
-def _end_of_rows(body: pd.DataFrame, filled: "pd.Series[int]") -> int:
+def _end_of_rows(body: pd.DataFrame) -> int:
     """How many rows come before the footnotes and totals. A bare study name counts, to be reported."""
     end = len(body)
     for at in range(len(body) - 1, max(len(body) - 30, 0), -1):
-        line = int(body.index[at])
-        first = next(cell for cell in body.iloc[at] if cell)
-        detached = line - int(body.index[at - 1]) > 1
-        if _TOTAL.fullmatch(first) or (filled[line] <= 2 and (detached or _FOOTNOTE.match(first))):
+        first, *others = filter(None, body.iloc[at])
+        detached = body.index[at] - body.index[at - 1] > 1
+        if _TOTAL.fullmatch(first) or (len(others) < 2 and (detached or _FOOTNOTE.match(first))):
             end = at
-        elif filled[line] > 1:
+        elif others:
             break
     return end

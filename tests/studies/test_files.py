@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from metadid_core import read_table
 from metadid_core.importing import load_files, to_dataset
-from metadid_core.reading import headers, read_sheet
+from metadid_core.reading import Region, headers, read_sheet
 from metadid_core.studies import DESIGNS, DataError, check, limits
 from pages.data.template import template
 from tests.problems import refused
@@ -376,3 +376,36 @@ def test_a_template_of_events_reads_back(kind, total):
         ("rct", 20, total),
         ("pp", 23, total),
     ]
+
+
+TWO_HEADING_ROWS = [
+    ["Table 1. Simulated falls"],
+    ["Study", "Design", "Mean age", "Intervention", None, "Control", None, "Notes"],
+    [None, None, None, "Falls", "Bed-days", "Falls", "Bed-days"],
+    ["Ash 2011", "RCT", 70, 12, 900, 20, 950],
+    ["Birch 2012", "RCT", 75, 8, 700, 11, 720, "A pilot"],
+    [],
+    ["NR = not reported"],
+]
+
+
+@pytest.mark.parametrize("merges", [(), ("A2:A3", "B2:B3", "C2:C3", "D2:E2", "F2:G2", "H2:H3")])
+@pytest.mark.parametrize("region", [None, Region(2, 2)], ids=["found", "stated"])
+def test_a_header_of_two_rows_is_read_alike_whether_or_not_it_is_merged(merges, region):
+    content = altered(lambda sheet: list(map(sheet.merge_cells, merges)), TWO_HEADING_ROWS)
+    sheet = read_sheet(content, region=region)
+    results = [f"{group} {what}" for group in ("Intervention", "Control") for what in ("Falls", "Bed-days")]
+    assert list(sheet.cells) == ["Study", "Design", "Mean age", *results, "Notes"]
+    assert sheet.cells["Study"].tolist() == ["Ash 2011", "Birch 2012"]
+    assert sheet.remarks[-1] == "NR = not reported"
+
+
+def test_a_stated_last_row_is_never_taken_for_a_footnote():
+    assert len(read_sheet(workbook(Sheet=TWO_HEADING_ROWS), region=Region(2, 2, 7)).cells) == 3
+
+
+def test_a_first_study_with_no_plain_number_is_not_part_of_the_header():
+    sheet = read_sheet(
+        "Study,Control mean (SD),Treated mean (SD),\nAsh,5 (1),4 (1),a remark\nBirch,6 (1),4 (2),"
+    )
+    assert sheet.cells["Study"].tolist() == ["Ash", "Birch"]
