@@ -109,12 +109,8 @@ def _structural_problems(cells: pd.DataFrame, mapping: ImportMapping) -> Iterato
     results = [each for each in mapping.columns if ROLES[each.role].kind != "label"]
     if misplaced := [each for each in results if (each.role == "value") != (mapping.layout == "person")]:
         cause = "People's own values cannot be mixed with summaries of groups."
-        yield Problem(
-            cause,
-            "Change the layout, or this column's role.",
-            column=misplaced[0].column,
-            code="people_and_summaries",
-        )
+        remedy = "Change the layout, or this column's role."
+        yield Problem(cause, remedy, column=misplaced[0].column, code="people_and_summaries")
     elif not mapping.having(*RESULTS, *EFFECTS, "value"):
         yield NO_RESULTS
     means = mapping.having(*RESULTS, "value")
@@ -129,20 +125,12 @@ def _structural_problems(cells: pd.DataFrame, mapping: ImportMapping) -> Iterato
             yield Problem(
                 "An effect is of a whole comparison.", remedy, column=each.column, code="effect_of_one_group"
             )
-    by_row = any(each.column for each in mapping.having("group"))
-    if any(each.group for each in results) and not by_row:
+    if any(each.group for each in results) and not any(each.column for each in mapping.having("group")):
+        of_both_groups = (*TOTALS, "rho", "clusters", *BOTH_SIZES)
         for each in results:
-            if (
-                not each.group
-                and ROLES[each.role].kind == "statistic"
-                and each.role not in (*TOTALS, "rho", "clusters", *BOTH_SIZES)
-            ):
-                yield Problem(
-                    "It has not been said whose these are.",
-                    "Give it a group.",
-                    column=each.column,
-                    code="no_group",
-                )
+            if not each.group and ROLES[each.role].kind == "statistic" and each.role not in of_both_groups:
+                cause = "No group has been chosen for this column."
+                yield Problem(cause, "Choose treated or control.", column=each.column, code="no_group")
 
 
 def _table(comparisons: Sequence[PairedRows], mapping: ImportMapping) -> Table:

@@ -459,7 +459,7 @@ def effect_columns(sample: pd.DataFrame) -> tuple[Mapping[str, str], str]:
         if (standard := headers.summary_name(name) or "") in columns.ESTIMATES:
             found.setdefault(standard, name)
     for name in (name for name in sample.columns if name not in found.values() and is_numeric(sample[name])):
-        guess, word = read_heading(name), squash(headers.without_unit(name))
+        guess, word = read_heading(name), squash(re.sub(r"['’]s\b", "", headers.without_unit(name)))
         word = word.removeprefix("adjusted")
         if word in _EFFECTS and found.keys().isdisjoint(EFFECTS):
             scale = _EFFECTS[word]

@@ -293,7 +293,7 @@ def _summarised(
         complete = values[~np.isnan(values).any(axis=1)]
         incomplete += len(values) - len(complete)
         if len(times) == 2 and not len(complete) and {(group, time) for time in times} <= seen:
-            remedy = "Give each person the same id at both times, in a column with the role person."
+            remedy = "Give each person the same id at both times, in a column of participants."
             result.refuse(
                 "no_pairs", "Nobody has both a pre and a post value.", remedy, described["study_id"]
             )

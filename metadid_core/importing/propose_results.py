@@ -30,6 +30,7 @@ _DOUBTS = {
     "final values": "These columns were read as values after treatment. If they are changes, set their time.",
     "scale": "Check what kind of effect the sheet reports.",
     "design": "The sheet does not say which design these effects come from.",
+    "only an effect": "Rows without means will use this reported effect, and need a design. Check its sign.",
     "unread words": "These headings may say which way a difference was taken. Check how each is read.",
     "tests": "These were read as two-sided paired t tests of one group's own change, to derive its SD. "
     "A test between groups cannot be used.",
@@ -63,8 +64,7 @@ def add_results(proposal: Proposal, layout: Layout | None) -> None:
         _add_sides(proposal, sets)
     elif proposal.layout != "effect":
         _add_outcome_sets(proposal, sets, None)
-    if not (means := proposal.columns_for(*RESULTS)) or proposal.understood:
-        _add_effect(proposal, effects, scale, alone=not means)
+    _add_effect(proposal, effects, scale)
     proposal.standard = proposal.understood and all(
         each.column in STANDARD for each in proposal.found if each.column
     )
@@ -208,25 +208,29 @@ def _add_correlation(proposal: Proposal, guess: Guess) -> None:
         proposal.found.append(guess.assignment(said) if bare else guess.assignment(note=said))
 
 
-def _add_effect(proposal: Proposal, effects: Mapping[str, str], scale: str, *, alone: bool) -> None:
-    """A reported effect. Beside means, only documented headings count."""
-    sample = proposal.sample
+def _add_effect(proposal: Proposal, effects: Mapping[str, str], scale: str) -> None:
+    """A reported effect. Beside means, it needs documented headings, or else a row that has no other result."""
+    sample, means = proposal.sample, proposal.columns_for(*RESULTS)
     known = {role: name for role, name in effects.items() if headers.summary_name(name)}
-    proposal.understood |= alone and not known.keys().isdisjoint(EFFECTS)
-    for role, name in (effects if alone else known).items():
+    documented = not known.keys().isdisjoint(EFFECTS)
+    proposal.understood |= documented and not means
+    only_documented = proposal.understood and (documented or proposal.by_convention)
+    alone = given(sample, map(effects.get, EFFECTS)) & ~given(sample, means)
+    needed = not means or (alone.any() and proposal.layout == "comparison" and not only_documented)
+    for role, name in (effects if needed else known if proposal.understood else {}).items():
         errors = (effects[other] for other in effects if other not in (*EFFECTS, "effect_p"))
         if role == "effect_p" and not (given(sample, [name]) & ~given(sample, errors)).any():
             continue
         time = "fall" if role == "effect" and headings.is_reversed(name) else None
         guess = replace(headings.read_heading(name), role=role, time=time, group=None)
-        proposal.found.append(guess.assignment())
-    if effects.keys() & set(EFFECTS) and (alone or proposal.sheet.standard) and not proposal.trusting:
+        proposal.found.append(guess.assignment(_DOUBTS["only an effect"] if means and needed else ""))
+    if effects.keys() & set(EFFECTS) and (needed or proposal.sheet.standard) and not proposal.trusting:
         if "effect_scale" not in map(headers.summary_name, proposal.sample.columns):
             # RR may be a ratio of risks, rates or means, and a hazard ratio has no scale of its own.
             unclear = not scale or re.search(r"(?i)(rr|hr)\b|hazard", " ".join(effects.values()))
             usual = "risk_ratio" if "effect_ratio" in effects else "smd"
             proposal.add(None, "effect_scale", _DOUBTS["scale"] if unclear else "", value=scale or usual)
-        if alone and not design_column(proposal):
+        if not (means or design_column(proposal)):
             proposal.add(None, "design", _DOUBTS["design"], value="rct")
 
 

@@ -127,9 +127,9 @@ def _uncovered(each: Assignment, cells: Sequence[str]) -> Problem:
     """Build the problem that reports labels to which the mapping gives no meaning."""
     options = ", ".join(filter(None, [*ROLES[each.role].meanings, LEAVE_OUT]))
     return Problem(
-        f"It has not been said what is meant by {listed(list(map(shown, cells)))}.",
+        f"No meaning has been chosen for {listed(list(map(shown, cells)))}.",
         f"Give each a meaning under “values” for the role {each.role}: one of {options}.",
-        column=each.column or each.role,
+        column=each.column or ROLES[each.role].label,
         code="unmapped_value",
     )
 

@@ -279,7 +279,7 @@ def _take(
         elif role in SPREADS:
             role = kind
         if role == "spread":
-            remedy = "Say which kind of spread (spread_type) holds for every row, or which column tells."
+            remedy = "Say which kind of spread holds for every row, or which column tells."
             cause = "It has not been said whether these are SDs or SEs."
             result.refuse("unknown_spread", cause, remedy, column=each.column)
         if role == "rho" and value.fault and each.column not in STANDARD:

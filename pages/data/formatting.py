@@ -85,8 +85,7 @@ def shown_cells(table: Table) -> dict[str, list[str]]:
 
 def in_use(table: Table, used: Sequence[Comparison]) -> str:
     """Return Markdown that counts the studies in use, and the rows if any study has several."""
-    studies = len({place.part_of or place.id for place in tables.row_identities(table)})
-    rows = len(table.rows)
+    studies, rows = len(set(map(tables.canonical, tables.typed_names(table)))), len(table.rows)
     text = f"**{len({study.name for study in used}):,} of {studies:,} studies** in use"
     return f"{text}, with {len(used):,} of {rows:,} rows" if rows > studies else text
 
@@ -96,9 +95,9 @@ def by_study(problems: Iterable[Problem]) -> list[str]:
     found: dict[str, dict[str, list[str]]] = {}
     for problem in problems:
         causes = found.setdefault(problem.study or "", {})
-        causes.setdefault(problem.cause, []).append(columns.describe(problem.column or "row"))
+        causes.setdefault(problem.cause, []).extend([heading(problem.column)] if problem.column else [])
     return [
-        f"{study}: " + " ".join(f"{', '.join(cells)}. {cause}" for cause, cells in causes.items())
+        f"{study}: " + " ".join(f"{', '.join(at)}. " * bool(at) + cause for cause, at in causes.items())
         for study, causes in found.items()
     ]
 

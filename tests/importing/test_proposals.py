@@ -9,7 +9,9 @@ import pytest
 from metadid_core import ImportMapping, read_table
 from metadid_core.cli import main
 from metadid_core.importing import headings, load_files, to_dataset, to_frame
+from metadid_core.review import edits
 from metadid_core.studies import STANDARD, check
+from pages.data import formatting
 from pages.data.importer.draft import Draft
 from tests.importing.sheets import doubted, imported, mapped, opened
 from tests.problems import codes, refused
@@ -259,3 +261,29 @@ def test_a_correction_follows_its_row_and_lapses_when_that_changes():
     changed = Draft.of(with_column("dose", 3, 2), mapping)
     assert [study.extras["dose"] for study in imported(changed).studies] == [3, 2]
     assert "no longer applies" in changed.result.warnings[0]
+
+
+MEANS_OR_G = (
+    "Study,Yoga mean,Yoga SD,Yoga n,Control mean,Control SD,Control n,{},Std Err\n"
+    "Ash,8,2,20,10,2,20,-0.98,0.33\nBirch,,,,,,,-0.4,0.25"
+)
+
+
+@pytest.mark.parametrize("heading", ["Hedges's g", "Hedges’ g", "Cohen's d", "SMD"])
+def test_rows_without_means_use_the_effect_that_stands_beside_them(heading):
+    draft = opened(MEANS_OR_G.format(heading))
+    assert heading in doubted(draft)
+    data = mapped(draft).result.data
+    assert [(problem.study, problem.column) for problem in check(data).problems] == [("Birch", "design")]
+    ash, birch = check(edits.edit(data, {(1, "design"): "rct"}).data).studies
+    assert (ash.reported, ash.treatment.post.mean) == (None, 8)
+    assert (birch.reported.effect, birch.reported.effect_se, birch.reported.scale) == (-0.4, 0.25, "smd")
+
+
+def test_an_effect_that_no_row_needs_is_not_used():
+    assert not opened(MEANS_OR_G.format("Hedges's g").rpartition("\n")[0]).mapping.having("effect")
+
+
+def test_a_problem_of_a_whole_row_names_no_column():
+    checked = imported(mapped(f"{RCT}\nAsh,20,10.5,2,21,8.5,3\nBirch,,,,,,"))
+    assert formatting.by_study(checked.problems) == ["Birch: This row has no results."]
