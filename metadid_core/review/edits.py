@@ -150,15 +150,6 @@ def with_notes_from(data: Dataset, name: str, story: Dataset, *, retyped: bool) 
     return replace(data, notes=tuple(notes), entries=entries)
 
 
-def allocation_matters(study: Comparison) -> bool:
-    """Return whether randomisation affects how a row is modelled, through baseline imbalance."""
-    return (
-        study.traits.is_post_only
-        or (study.traits.has_all_cells and study.gives_baselines)
-        or study.has_changes_and_baselines
-    )
-
-
 def allocations(data: Dataset) -> dict[str, bool | None]:
     """Return, by row id, whether each row that may have a control group was randomised (None if unstated)."""
     uncontrolled = {study.id for study in check(data).studies if not study.traits.has_control}
@@ -229,8 +220,8 @@ def with_blanks_as(data: Dataset, column: str, answer: str, but: Collection[str]
 
 def taken_as_not_randomised(data: Dataset) -> Dataset:
     """Write "no" under randomised wherever a blank would make the dashboard ask."""
-    irrelevant = {study.id for study in check(data).studies if not allocation_matters(study)}
-    return with_blanks_as(data, "randomised", "no", but=irrelevant)
+    uncontrolled = {study.id for study in check(data).studies if not study.traits.has_control}
+    return with_blanks_as(data, "randomised", "no", but=uncontrolled)
 
 
 def _column(data: Dataset, column: str) -> dict[str, str]:

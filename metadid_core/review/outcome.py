@@ -16,7 +16,7 @@ from metadid_core.model import (
     scale_conversion,
 )
 from metadid_core.review import edits
-from metadid_core.studies import DISPLAYS, Dataset, Direction, ScaleName, check
+from metadid_core.studies import DISPLAYS, Dataset, Direction, ScaleName, check, tables
 
 Shown = Literal["n", "means", "face_value", "corrected", "weight", "risk"]
 Order = Literal["table", "name", "face_value", "corrected", "weight", "column"]
@@ -126,7 +126,7 @@ class OutcomeAnalysis:
         open_: dict[Question, bool] = {
             "scale": not self.measure,
             "benefit": "benefit" in self.unanswered and not any(study.direction for study in studies),
-            "randomised": any(row.randomised is None and edits.allocation_matters(row) for row in studies),
+            "randomised": any(row.randomised is None and row.traits.has_control for row in studies),
             "units": any(each.converted is None for each in self.conversions),
         }
         return [question for question, is_open in open_.items() if is_open]
@@ -232,24 +232,23 @@ class OutcomeAnalysis:
         """Replace the dataset.
 
         If rows were renamed or deleted, `moved` maps old row ids to new ones. Exclusions and their reasons
-        are updated to match, here and in the scenarios.
+        are updated to match, here and in the scenarios. A new measure needs its unit to be confirmed again.
         """
+        names = {name: name for name in tables.names(self.analysis.data.table)} if moved is None else moved
+        old, new = (set(tables.column(each.table, "measure")) for each in (self.analysis.data, data))
 
         def followed(settings: Settings) -> Settings:
-            """Give the excluded rows their new ids, and drop the exclusions of deleted rows."""
-            if moved is None:
-                return settings
-            return settings.replace(exclude=[moved[name] for name in settings.exclude if name in moved])
+            """Give the excluded rows their new ids, drop those of deleted rows, and ask again about units."""
+            if settings.measures_share_unit and new - old - {""}:
+                settings = settings.replace(measures_share_unit=False)
+            return settings.replace(exclude=[names[name] for name in settings.exclude if name in names])
 
         analysis = Analysis(data, followed(self.settings)).with_data(data)
         if (preset := preset_of(self.settings.priors)) and analysis.unit != self.analysis.unit:
             analysis = analysis.with_preset(preset)
         scenarios = tuple(Scenario(kept.name, followed(kept.settings)) for kept in self.scenarios)
-        names = {name: name for name, _ in self.reasons} if moved is None else moved
         reasons = tuple((names[name], why) for name, why in self.reasons if name in names)
-        rows = self.source_rows
-        if moved is not None:
-            rows = tuple(replace(each, row=moved[each.row]) for each in rows if each.row in moved)
+        rows = tuple(replace(each, row=names[each.row]) for each in self.source_rows if each.row in names)
         return replace(self, analysis=analysis, scenarios=scenarios, reasons=reasons, source_rows=rows)
 
     def with_more(self, data: Dataset, leave_out: Collection[str] = ()) -> Self:

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
 
 from metadid_core.model import Analysis, Scenario, label, scale_conversion
-from metadid_core.reading import unit_columns
+from metadid_core.reading import distinct, unit_columns
 from metadid_core.review import edits
 from metadid_core.review.outcome import Imported, OutcomeAnalysis, Source, SourceRow
 from metadid_core.review.review import UNNAMED, OutcomeRows, Review, outcome_key, split
@@ -57,8 +56,7 @@ def with_source(review: Review, source: Source, data: Dataset, leave_out: Collec
     """Record the source of `data`, whose rows must just have been appended to the review."""
     taken = {other.name for other in review.sources}
     taken |= {each.source for work in review.outcomes for each in work.source_rows}
-    tries = (f"{source.name} ({number})" if number > 1 else source.name for number in count(1))
-    name, outcomes = next(name for name in tries if name not in taken), []
+    name, outcomes = distinct([*taken, source.name])[-1], []
     for part in split(data):
         place = review.place_of(part.name)
         place = review.current if place is None else place

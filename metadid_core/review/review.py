@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from metadid_core.model import (
     ASSUMPTION_CONTROLS,
@@ -205,19 +205,17 @@ class Review:
                 review = review.with_work(more, place).at(place)
         return (review if len(parts) == 1 else review.at(self.current)).with_known_allocations()
 
-    def overlap(self, data: Dataset) -> Literal["rows", "studies"] | None:
-        """Return whether the outcome shown already has some of these "rows" or "studies".
-
-        Returns None if it has neither, or if the data name their own outcome.
-        """
-        own = self.work.analysis.data
-        if split(data)[0].name:
-            return None
-        old, new = (set(map(tables.labels_of, tables.records(each.table))) for each in (own, data))
-        if old & new:
-            return "rows"
-        mine, theirs = (set(edits.study_names(each).values()) for each in (own, data))
-        return "studies" if mine & theirs else None
+    def repeated_studies(self, data: Dataset) -> dict[str, bool]:
+        """Return the studies that `with_more` would add to an outcome again, and whether each repeats a row."""
+        found: dict[str, bool] = {}
+        for part in split(data):
+            if (place := self.place_of(part.name) if part.name else self.current) is not None:
+                old = set(map(tables.labels_of, tables.records(self.datasets[place].table)))
+                studies = {study for study, *_ in old}
+                for row in map(tables.labels_of, tables.records(part.data.table)):
+                    if row[0] in studies:
+                        found[row[0]] = found.get(row[0]) or row in old
+        return found
 
     def with_allocations(self, randomised: Mapping[str, str]) -> Self:
         """Record "yes" or "no" under randomised for the named studies, in every outcome."""

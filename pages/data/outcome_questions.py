@@ -153,11 +153,12 @@ def allocation(works: Sequence[OutcomeAnalysis] = ()) -> None:
     """
     works = works or [state.work()]
     datasets = [work.analysis.data for work in works]
-    if not any(edits.allocation_matters(study) for data in datasets for study in check(data).studies):
+    if not any(study.traits.has_control for data in datasets for study in check(data).studies):
         return
     given = edits.allocations_by_study(datasets)
     unknown = [name for name, randomised in given.items() if randomised is None]
-    said = {"yes" if randomised else "no" for randomised in given.values() if randomised is not None}
+    answers = {answer for data in datasets for answer in edits.allocations(data).values()}
+    said = {"yes" if randomised else "no" for randomised in answers - {None}}
     if is_open := any("randomised" in work.questions for work in works):
         answer, names = None, unknown
     else:

@@ -43,7 +43,7 @@ def test_a_file_of_each_version_opens_whole(version):
         table = expected["data"]["table"]
         design, randomised, direction = map(table["columns"].index, ("design", "randomised", "direction"))
         for row in table["rows"]:
-            row[randomised] = row[randomised] or ("no" if row[design] in ("did", "rct") else "")
+            row[randomised] = row[randomised] or ("" if row[design] == "pp" else "no")
             row[direction] = "lower"
     expected.pop("other_scales", None)  # now converted or kept as scenarios; see tests/work/test_scales.py
     if version == 2:  # a dismissed warning was saved as its sentence
@@ -53,7 +53,8 @@ def test_a_file_of_each_version_opens_whole(version):
         if holder["settings"]["assumed_rho"] == 0.5:  # the old default, which nobody chose
             holder["settings"]["assumed_rho"] = None
     assert contains(written, expected)
-    assert saved.loads(content).work.questions == []
+    # The later files have a study of change scores, and nobody was asked whether it was randomised.
+    assert saved.loads(content).work.questions == ([] if version == 1 else ["randomised"])
 
 
 @pytest.mark.parametrize("version", VERSIONS)

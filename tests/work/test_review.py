@@ -242,3 +242,16 @@ def test_the_command_lists_the_outcomes_and_fits_the_chosen_one(name, tmp_path, 
     assert live(TABLE, outcome="Outcome 2").estimate().lower == pytest.approx(
         min(v for v in found.values()), abs=0.003
     )
+
+
+def test_studies_that_would_be_added_again_are_found_in_each_outcome():
+    columns = ("study_id", "outcome", "arm")
+    review = Review.from_data(dataset(("A", "Pain", ""), ("B", "Sleep", "Low"), columns=columns))
+    rows = [
+        ("A", "Pain", ""),
+        ("B", "Pain", ""),
+        ("B", "Sleep", "High"),
+        ("C", "Sleep", ""),
+        ("A", "Mood", ""),
+    ]
+    assert review.repeated_studies(dataset(*rows, columns=columns)) == {"A": True, "B": False}

@@ -89,8 +89,8 @@ def test_another_outcome_in_another_unit_takes_over_nothing():
 
 def test_a_second_sheet_of_the_same_studies_can_be_an_outcome_of_its_own():
     review, data = in_kg(), LB.parts[0][0].data
-    assert review.overlap(data) == "rows"
-    assert review.overlap(opened(SHEET.replace("\nA,", "\nX,").split("\nB,")[0]).result.data) is None
+    assert review.repeated_studies(data)["A"] is True
+    assert not review.repeated_studies(opened(SHEET.replace("\nA,", "\nX,").split("\nB,")[0]).result.data)
     apart = review.with_outcome("Function").with_more(data)
     assert (apart.names, apart.datasets) == (["Weight", "Function"], (KG.parts[0][0].data, data))
     assert apart.work.settings.unit == "lb"

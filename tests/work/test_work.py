@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from metadid_core.importing import load_files
-from metadid_core.model import PRESETS, Scenario, find_problems, preset_of, preset_priors
+from metadid_core.model import PRESETS, Analysis, Scenario, find_problems, preset_of, preset_priors
 from metadid_core.results import live_fit, model_of
 from metadid_core.review import OutcomeAnalysis, edits
-from metadid_core.studies import check
+from metadid_core.studies import Dataset, check, tables
 from pages.shared.examples import EXAMPLES
 from tests.tables import DATA
 
@@ -55,8 +55,40 @@ def test_examples_carry_their_answers_but_a_study_added_to_one_is_asked_about():
     assert PAIN.with_more(begun("post_only").analysis.data).questions == ["randomised"]
 
 
-def test_what_cannot_matter_is_not_asked():
-    assert "randomised" not in OutcomeAnalysis.from_data(EXAMPLES["parkinson"].analysis.data).questions
+def typed(*rows):
+    return Dataset(tables.from_records([{name: str(cell) for name, cell in row.items()} for row in rows]))
+
+
+def results(time, *groups):
+    numbers = {"n": 20, f"mean_{time}": 5, f"sd_{time}": 2}
+    return {f"{name}_{group}": cell for name, cell in numbers.items() for group in groups}
+
+
+POST_ONLY = results("post", "control", "treatment")
+EFFECT = {"design": "did", "effect": 0.3, "effect_se": 0.1, "effect_scale": "smd"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "questions"),
+    [
+        (results("change", "control", "treatment"), ["randomised"]),
+        (EFFECT, ["randomised"]),
+        (results("pre", "treatment") | results("post", "treatment"), []),
+    ],
+    ids=["change scores", "a reported effect", "uncontrolled"],
+)
+def test_every_added_study_with_a_control_group_is_asked_whether_it_was_randomised(cells, questions):
+    work = OutcomeAnalysis.answered(Analysis(typed({"study_id": "A", "randomised": "yes"} | POST_ONLY)))
+    row = {"study_id": "B"} | cells
+    in_the_grid = edited(work, {(1, name): str(cell) for name, cell in row.items()})
+    for added in (work.with_more(typed(row)), in_the_grid):
+        assert (len(added.analysis.studies), added.questions) == (2, questions)
+
+
+def test_that_measures_share_a_unit_is_confirmed_again_for_a_new_measure():
+    rows = [{"study_id": name, "measure": measure} | POST_ONLY for name, measure in ("AX", "BY", "CX", "DZ")]
+    work = OutcomeAnalysis.from_data(typed(*rows[:2]), scale="absolute", measures_share_unit=True)
+    assert [work.with_more(typed(row)).settings.measures_share_unit for row in rows[2:]] == [True, False]
 
 
 def test_blank_directions_are_asked_about_and_then_count_rightly():

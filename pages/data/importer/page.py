@@ -1,5 +1,6 @@
 """The one page of an import: the sheet, its mapping, and the studies that they give."""
 
+from dataclasses import replace
 from pathlib import PurePath
 
 import pandas as pd
@@ -18,6 +19,8 @@ from pages.shared.text import plain
 
 PREVIEW_ROWS = 300
 _MEGABYTES = limits.MAX_FILE_BYTES // 1_000_000
+#: By a problem's code, what to do on this page, where the problem itself says what to write in a mapping file.
+_REMEDIES = {"unmapped_value": "Choose one in the menus under that column, or set its role to “Not used”."}
 
 
 def read(content: bytes | str, name: str, *, add: bool) -> None:
@@ -137,7 +140,8 @@ def _obstacles(draft: Draft) -> None:
     if NO_RESULTS in problems and (hopeless := why_no_results(draft.file.sheet)):
         formatting.refusal([hopeless])
     elif others := [problem for problem in problems if problem not in own]:
-        st.warning("\n\n".join(plain(str(problem)) for problem in others[:5]), icon=":material/help:")
+        shown = (replace(each, remedy=_REMEDIES.get(each.code, each.remedy)) for each in others[:5])
+        st.warning("\n\n".join(map(formatting.in_words, shown)), icon=":material/help:")
 
 
 def _remarks(title: str, sentences: list[str], icon: str) -> None:
@@ -200,20 +204,21 @@ def _destination(draft: Draft, progress: Progress) -> tuple[Dataset, str]:
             )
     (part, _), *others = draft.parts
     unknown = part.name and not others and review.place_of(part.name) is None
-    if not ((overlap := review.overlap(data)) or unknown):
+    if repeated := review.repeated_studies(data):
+        st.warning(plain(f"The review already has {listed(list(repeated))}. Importing replaces no rows."))
+    if not (unknown or (repeated and not part.name)):
         st.caption(plain(f"The studies will be added to “{state.workspace().title}”."))
         return data, ""
     name = part.name or (draft.file.sheet.name if len(draft.file.sheets) > 1 else None)
     name = name or ("New outcome" if progress.pasted else PurePath(progress.name).stem)
+    usually = any(repeated.values()) if repeated else bool(review.work.settings.outcome)
     apart = st.radio(
-        "Some of these studies are already in the table. " * bool(overlap) + "What are these rows?",
+        "What are these rows?",
         (True, False),
         format_func=lambda own: (
             f"An outcome of their own, “{plain(name)}”" if own else "More rows of this outcome"
         ),
-        **state.drafted(
-            f"import:apart:{overlap}", overlap == "rows" if overlap else bool(review.work.settings.outcome)
-        ),
+        **state.drafted(f"import:apart:{usually}", usually),
     )
     return part.data, name if apart else ""
 

@@ -111,7 +111,7 @@ _ALL = (
     Example(
         "parkinson",
         "Add-on drugs in Parkinson's disease (Stowe 2010)",
-        "Twenty-nine trials that report only changes in off-time, so effects stay in hours.",
+        "Twenty-nine randomised trials that report only changes in off-time, so effects stay in hours.",
         "Stowe et al. (2010), Cochrane review, as dat.stowe2010 in the R package metadat. "
         "Not checked against the primary papers.",
         False,
