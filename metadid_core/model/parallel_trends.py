@@ -11,7 +11,7 @@ from metadid_core.model.correlations import arm_rho
 from metadid_core.model.estimates import ENDS
 from metadid_core.model.model import Model
 from metadid_core.model.posterior_predictive import effect_evidence, mean_values
-from metadid_core.model.random_effects import BETA, GAMMA, THETA
+from metadid_core.model.random_effects import BETA, GAMMA
 
 
 def start_apart(model: Model, draws: Draws) -> bool:
@@ -63,7 +63,7 @@ def average_study(model: Model, medians: Draws) -> AverageStudy:
     All have the sign convention of the pooled effect.
     """
     values, settings = mean_values(model, medians)[0], model.settings
-    (distance,), (precision,) = effect_evidence(model, medians)
+    effects, variances = effect_evidence(model, medians)
 
     def mean(of_rows: Floats, counted: Floats | list[bool]) -> float:
         """Return the weighted mean over rows, with the pooled effect's sign convention, or 0 if no row counts."""
@@ -72,6 +72,6 @@ def average_study(model: Model, medians: Draws) -> AverageStudy:
 
     imbalance = mean(values[:, GAMMA], list(map(model.borrowing.measures_imbalance, model.studies)))
     trend = mean(values[:, BETA], list(map(model.borrowing.measures_trend, model.studies)))
-    effect = mean(values[:, THETA] + distance, precision * [not row.randomised for row in model.studies])
+    effect = mean(effects, [not row.randomised for row in model.studies] / variances)
     untreated = trend + (1 - settings.regression_to_mean) * imbalance + settings.treated_trend_shift
     return AverageStudy(imbalance, trend, untreated, untreated + effect)

@@ -3,10 +3,11 @@
 import numpy as np
 
 from metadid_core.model.arrays import Draws, Floats, Indices
+from metadid_core.model.contrasts import BASELINE_DIFFERENCE, EFFECT
 from metadid_core.model.likelihood import BlockDensity, Hyperparameters, RatioDensity, student_mixture
 from metadid_core.model.model import Model
 from metadid_core.model.packed_matrices import places, precision_of
-from metadid_core.model.random_effects import BETA, OVERDISPERSION, THETA
+from metadid_core.model.random_effects import BETA, GAMMA, OVERDISPERSION, THETA
 
 
 def thinned(draws: Draws, count: int) -> dict[str, Floats]:
@@ -23,23 +24,27 @@ def mean_values(model: Model, draws: Draws) -> Floats:
     return means + model.blocks.shifts
 
 
-def effect_evidence(model: Model, draws: Draws) -> tuple[Floats, Floats]:
-    """Estimate from each row alone how far its effect lies from its mean. Returns that and its precision, each (N,
-    K).
+def effect_evidence(model: Model, medians: Draws, *, as_pooled: bool = False) -> tuple[Floats, Floats]:
+    """Return each row's effect at face value less its biases, and the variance of that around its mean, each (K,).
+
+    A row that needs no correction keeps its face value. A bias that the row does not measure is taken at its mean.
+    With `as_pooled`, the effect is also adjusted by the row's other contrasts, as it is when the model pools it.
     """
-    blocks, means = model.blocks, mean_values(model, draws)
-    divisors = np.where(blocks.divided, 1 + means[..., BETA, None], 1)
-    V = blocks.S * divisors[..., :, None] * divisors[..., None, :]
-    V += blocks.Z @ Hyperparameters(model, draws).G.T[:, None] @ blocks.Z.mT
+    blocks, (means,) = model.blocks, mean_values(model, medians)
+    divisors = np.where(blocks.divided, 1 + means[:, BETA, None], 1)
+    V = blocks.S * divisors[:, :, None] * divisors[:, None, :]
+    V += blocks.Z @ Hyperparameters(model, medians).G[..., 0] @ blocks.Z.mT
     if blocks.overdispersed:
-        V += np.multiply.outer(
-            draws[OVERDISPERSION] ** 2, model.contrasts.overdispersion(np.c_[: len(blocks.S)])
-        )
-    effect = blocks.loadings[..., THETA]
-    pull = np.linalg.solve(V, effect[None, ..., None])[..., 0]
-    information = np.vecdot(pull, effect)
-    residuals = blocks.observed - blocks.offsets - np.matvec(blocks.loadings, means)
-    return np.vecdot(pull, residuals) / information, information
+        V += medians[OVERDISPERSION] ** 2 * model.contrasts.overdispersion(np.c_[: len(V)])
+    # Regression to the mean is corrected by the row's own baseline difference, if it has one.
+    weights, on_imbalance = np.eye(3)[[EFFECT] * len(V)], blocks.loadings[..., GAMMA]
+    weights[:, BASELINE_DIFFERENCE] = -on_imbalance[:, EFFECT] * on_imbalance[:, BASELINE_DIFFERENCE]
+    if as_pooled:
+        weights = np.linalg.solve(V, blocks.loadings[..., THETA, None])[..., 0]
+        weights /= np.vecdot(weights, blocks.loadings[..., THETA])[:, None]
+    means[:, THETA] = 0
+    corrected = blocks.observed - blocks.offsets - np.matvec(blocks.loadings, means)
+    return np.vecdot(weights, corrected), np.vecdot(weights, np.matvec(V, weights))
 
 
 def replicate(model: Model, draws: Draws, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -76,11 +81,8 @@ def draw_study_values(model: Model, draws: Draws, rng: np.random.Generator) -> F
     Values are simulated from the population, then corrected by regression on the gap between the simulated and
     the observed contrasts.
     """
-    hyper, coefficients, means = (
-        Hyperparameters(model, draws),
-        _locations(model, draws),
-        mean_values(model, draws),
-    )
+    hyper, coefficients = Hyperparameters(model, draws), _locations(model, draws)
+    means = mean_values(model, draws)
     densities = [BlockDensity.at(batch, hyper, coefficients) for batch in model.blocks.batches]
     inflation = np.ones((len(means), len(model.grouping.members)))
     for density in densities if hyper.tails else ():
@@ -122,10 +124,8 @@ class _Sources:
     def __init__(self, model: Model, hyper: Hyperparameters, inflation: Floats) -> None:
         grouping = model.grouping
         self._root, self._departures = hyper.root.transpose(2, 0, 1), model.blocks.departures
-        self._block, self._owners = (
-            grouping.block,
-            [np.arange(len(grouping.block)), grouping.trend, grouping.start, grouping.start],
-        )
+        self._block = grouping.block
+        self._owners = [np.arange(len(grouping.block)), grouping.trend, grouping.start, grouping.start]
         self._own = 1 - hyper.shares.T[:, None]
         self._common = np.repeat(hyper.shares.T[:, None], len(grouping.block), axis=1)
         self._common[..., THETA] *= inflation[:, grouping.block]

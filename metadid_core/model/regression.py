@@ -76,6 +76,13 @@ def as_level(value: Value | None) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
+def as_text(value: Value | None) -> str:
+    """A cell's value for display. A number has at most four significant figures, or two decimals if it is large."""
+    if isinstance(value, float):
+        value = round(value, 2) if abs(value) >= 100 else float(f"{value:.4g}")
+    return as_level(value)
+
+
 def levels(studies: Sequence[Comparison], column: str) -> list[str]:
     """A column's categories in sort order, numbers first; the first is the reference."""
     values = {value for study in studies if (value := study.extras[column]) is not None}

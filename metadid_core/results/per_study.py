@@ -90,10 +90,8 @@ class StudyResult:
 
 
 def face_values_less_bias(fit: Fit) -> Floats:
-    """Return each row's effect less the mean time trend and imbalance, without shrinkage. Shape (rows,)."""
-    model, medians = fit.model, fit.medians
-    (distance,), _ = posterior_predictive.effect_evidence(model, medians)
-    return model.regression.mean(medians)[:, 0] + model.signs * distance
+    """Return each row's effect at face value less any bias that the model corrects, without shrinkage. Shape (K,)."""
+    return fit.model.signs * posterior_predictive.effect_evidence(fit.model, fit.medians)[0]
 
 
 def normal_interval(value: float, error: float, level: float) -> Estimate:

@@ -21,6 +21,7 @@ from metadid_core.results.classical import StudyMeans, meta_regression
 from metadid_core.results.fit import Fit
 from metadid_core.results.per_study import study_weights, unadjusted_effects
 from metadid_core.studies import Comparison
+from metadid_core.wording import departures
 
 FEWEST_STUDIES = 10
 #: The test is weak, so by custom it is read at this level.
@@ -58,9 +59,11 @@ class Funnel:
     errors: Floats  # including the uncertainty in any trend or imbalance that was borrowed
 
     @property
-    def corrected(self) -> bool:
-        """Whether the plotted effects differ from the unadjusted ones."""
-        return not np.allclose(self.values, self.studies.mean(unadjusted_effects(self.fit)[0]), atol=0)
+    def corrected_for(self) -> list[str]:
+        """The names of what was removed from the effects at face value, if anything."""
+        regression = self.fit.model.regression
+        has_covariates = bool(regression.slopes or regression.multipliers)
+        return departures.corrections(self.fit.model) + ["covariates"] * has_covariates
 
     @property
     def too_few(self) -> bool:
@@ -120,8 +123,10 @@ class Funnel:
         """The pooled effect minus the part due to asymmetry, or None if that cannot be estimated.
 
         The slope is estimated within designs, so its error is nearly independent of that of the pooled effect.
+        It is that of the effects as the model pools them. Selective publication biases those less than the face
+        values in the plot, whose slope would therefore remove too much.
         """
-        if not (line := self.asymmetry):
+        if not (line := funnel(self.fit, as_pooled=True).asymmetry):
             return None
         own, smallness = self.fit.estimate(), study_weights(self.fit) @ self.smallness[self.studies.owners]
         value = own.value - line.slope * smallness
@@ -137,15 +142,15 @@ class Funnel:
         return [kinds == kind for kind in np.unique(kinds)]
 
 
-def funnel(fit: Fit) -> Funnel:
-    """Compute each study's adjusted effect and standard error for the funnel plot."""
+def funnel(fit: Fit, *, as_pooled: bool = False) -> Funnel:
+    """Compute each study's adjusted effect and standard error. `as_pooled` is that of `effect_evidence`."""
     model, medians, studies = fit.model, fit.medians, StudyMeans(fit.model.studies)
     # The spread of effects between studies is no part of one study's estimate, or of its error.
-    (distance,), (information,) = posterior_predictive.effect_evidence(
-        model, medians | {"treatment_effect_sd": np.zeros(1)}
-    )
-    values = medians[POOLED] + model.signs * distance
-    return Funnel(fit, studies, studies.mean(values), studies.error(information**-0.5))
+    no_spread = medians | {"treatment_effect_sd": np.zeros(1)}
+    effects, variances = posterior_predictive.effect_evidence(model, no_spread, as_pooled=as_pooled)
+    explained = model.regression.mean(medians)[:, 0] - medians[POOLED]
+    values = model.signs * effects - explained
+    return Funnel(fit, studies, studies.mean(values), studies.error(np.sqrt(variances)))
 
 
 def _error_per_sd(row: Comparison, settings: Settings) -> float:

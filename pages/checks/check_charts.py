@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from metadid_core.charts import interval_chart, style
 from metadid_core.results import Fit, Funnel, model_verdict, predictive
 from metadid_core.studies import DESIGN_LABELS, DESIGNS, by_study
-from metadid_core.wording import departures, joined, on_effect_scale, parameter_label
+from metadid_core.wording import joined, on_effect_scale, parameter_label
 
 TRACE_POINTS = 250
 CONTOURS = (0.01, 0.05, 0.1)
@@ -51,12 +51,8 @@ def agreement_caption(fit: Fit) -> str:
 
 def funnel_caption(found: Funnel) -> str:
     """Return the funnel plot's caption, naming the corrections applied to its points."""
-    model, points = found.fit.model, "without any correction"
-    if found.corrected:
-        has_covariates = bool(model.regression.slopes or model.regression.multipliers)
-        removed = departures.corrections(model) + ["covariates"] * has_covariates
-        points = f"corrected for {joined(removed or ['random differences between groups at baseline'])}"
-    averaged = " A study's rows are averaged." * (len(found.values) < len(model.studies))
+    points = f"corrected for {joined(found.corrected_for)}" if found.corrected_for else "at face value"
+    averaged = " A study's rows are averaged." * (len(found.values) < len(found.fit.model.studies))
     return (
         f"Each point is one study's own effect, {points}.{averaged} More precise studies are higher up. About "
         f"{100 * found.fit.units.level:g}% should lie between the dashed lines, spread evenly around the pooled "
@@ -91,9 +87,8 @@ def funnel_chart(funnel: Funnel) -> alt.LayerChart:
     bottom, title = units.display.spread(deepest), units.for_spread().axis("Standard error")
     scale = alt.Scale(domain=[bottom, 0], nice=False)
     y = alt.Y("error:Q", title=title, scale=scale, axis=alt.Axis(grid=False, tickCount=6))
-    x = style.effect_axis(
-        "lower", units.axis("Corrected effect" if funnel.corrected else "Effect"), domain, units, clamp=True
-    )
+    quantity = "Corrected effect" if funnel.corrected_for else "Effect"
+    x = style.effect_axis("lower", units.axis(quantity), domain, units, clamp=True)
     x = x.axis(style.effect_ticks(units, "x", grid=False, tickCount=7))
     contours = [
         {"p": p, "error": error, "lower": ndtri(p / 2) * error, "upper": -ndtri(p / 2) * error}

@@ -52,9 +52,8 @@ def methods_caption(fit: Fit) -> str:
 
 def weights_caption(comparison: MethodComparison) -> str:
     """Say which design loses the most weight in going from the naive model to the pooled one."""
-    own, naive = (
-        comparison.design_weights[model] for model in (departures.POOLED_MODEL, departures.NAIVE_MODEL)
-    )
+    own = comparison.design_weights[departures.POOLED_MODEL]
+    naive = comparison.design_weights[departures.NAIVE_MODEL]
     if len(own) == 1:
         return "All the included studies have one design, so it has all the weight."
     design = max(own, key=lambda design: naive[design] - own[design])
@@ -93,7 +92,7 @@ def gap_sentences(comparison: MethodComparison) -> list[str]:
 
 def _gap(comparison: MethodComparison) -> Iterator[str]:
     """Yield the size of the naive gap and its parts, or the reason why the two models agree."""
-    fit, gap, precision = comparison.pooled, comparison.printed_gap, comparison.precision
+    fit, gap, precision = comparison.pooled, comparison.gap, comparison.precision
     units, ignored, total = fit.units, _ignored(fit), sum(gap.values())
     if not gap:
         reason = ignored or "no study here needs a correction for time trend or baseline imbalance"
@@ -118,7 +117,8 @@ def _gap(comparison: MethodComparison) -> Iterator[str]:
         yield "The naive and pooled estimates agree only because the corrections nearly cancel out."
         yield made_up
     else:
-        yield f"The naive estimate agrees with the pooled one{f': they differ by only {size}' if total else ''}."
+        apart = f": they differ by only {size}" * bool(units.as_printed(total, precision))
+        yield f"The naive estimate agrees with the pooled one{apart}."
         yield from (_bias_size(comparison, bias) for bias in departures.biases(fit.model) if bias.measured)
         own, naive = fit.estimate(), comparison.naive.estimate()
         if own.upper - own.lower >= WIDER * (naive.upper - naive.lower):
@@ -153,11 +153,8 @@ def _bias_size(comparison: MethodComparison, bias: departures.Bias) -> str:
         + (f" where {way[:-1]} is better" if (way := mean.partition("[")[2]) else "")
         for mean in bias.means
     ]
-    shifted = (
-        ", before the extra trend"
-        if bias.name == departures.TIME_TREND and fit.model.trend_shifts.any()
-        else ""
-    )
+    is_shifted = bias.name == departures.TIME_TREND and fit.model.trend_shifts.any()
+    shifted = ", before the extra trend" if is_shifted else ""
     weight = float(per_study.study_weights(comparison.naive)[bias.lacking].sum())
     return (
         f"The average {bias.name} is {joined(sizes)}{shifted}, and the studies that did not measure it have "
@@ -184,7 +181,7 @@ def _unmeasured(comparison: MethodComparison) -> Iterator[str]:
 
 
 def _final_values(comparison: MethodComparison) -> Iterator[str]:
-    """Yield an explanation if baseline differences make final values and change scores disagree."""
+    """Yield an explanation if baseline differences can make the methods disagree."""
     if found := comparison.change_and_final:
         units, precision, start = comparison.units, comparison.precision, found.start.value
         changes, final = found.changes.value, found.final_values.value
@@ -197,18 +194,14 @@ def _final_values(comparison: MethodComparison) -> Iterator[str]:
             f"change scores give {units.number(changes, precision)}, {because} the treated groups began "
             f"{units.difference(start, comparison.pooled.mixed_directions)} than the control groups."
         )
-        if any(study.randomised and study.traits.has_all_cells for study in comparison.pooled.model.studies):
-            yield "In randomised studies, both models treat a difference at baseline as random variation."
+    if any(study.randomised and study.traits.has_all_cells for study in comparison.pooled.model.studies):
+        yield "Both models adjust randomised studies for chance differences between the groups at baseline."
 
 
 def gap_chart(comparison: MethodComparison) -> alt.LayerChart:
     """Draw a waterfall chart from the pooled estimate to the naive one, with a bar for each correction."""
-    units, points, pooled = (
-        comparison.units,
-        comparison.partial_estimates,
-        comparison.estimates[departures.POOLED_MODEL],
-    )
-    parts = zip(comparison.printed_gap.items(), pairwise(points), strict=True)
+    units, points, pooled = comparison.units, comparison.partial_estimates, comparison.pooled.estimate()
+    parts = zip(comparison.gap.items(), pairwise(points), strict=True)
     steps = [
         (departures.POOLED_MODEL, points[0], points[0], points[0]),
         *((f"Ignoring {name}", first, last, amount) for (name, amount), (first, last) in parts),
@@ -244,10 +237,8 @@ def methods_chart(comparison: MethodComparison) -> alt.LayerChart:
 
 def posteriors_chart(comparison: MethodComparison, height: float = 260) -> alt.LayerChart:
     """Draw the posterior densities of the effect under the pooled and naive models."""
-    units, naive = (
-        comparison.units,
-        Curve(departures.NAIVE_MODEL, comparison.naive.marginal(), style.NAIVE_COLOUR),
-    )
+    units = comparison.units
+    naive = Curve(departures.NAIVE_MODEL, comparison.naive.marginal(), style.NAIVE_COLOUR)
     title = f"{units.axis()}, with the {units.level_name} shaded"
     curves = [Curve(departures.POOLED_MODEL, comparison.pooled.marginal()), naive]
     return density_chart(curves, units, title=title, height=height)

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from metadid_core.importing import to_frame
-from metadid_core.model import Estimate
+from metadid_core.model import SHIFT_SETTINGS, Estimate, label
 from metadid_core.results import (
     ORDINARY,
     Fit,
@@ -26,7 +26,7 @@ from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.refits import claim
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
-from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
+from metadid_core.results.sensitivity.tipping import tipping_point, tipping_settings
 from metadid_core.studies import DESIGN_LABELS, by_study
 from metadid_core.wording import NOT_COUNTED, Units, on_effect_scale, quantity_label
 from pages.export.figures import MANY_STUDIES, UNDRAWABLE
@@ -93,12 +93,12 @@ def sensitivity(subject: ExportedOutcome) -> pd.DataFrame:
         trials += [(f"Without {t.label}", t) for t in leave_one_out(fit).without]
     return pd.DataFrame(
         {
-            "Analysis": label,
+            "Analysis": name,
             **(_numbers("Median", trial.effect, fit.units) if trial.effect else {}),
             "Unit": fit.units.name,
             "Conclusion": NOT_COUNTED if trial in found.contrasts else trial.status(conclusion),
         }
-        for label, trial in trials
+        for name, trial in trials
     )
 
 
@@ -148,10 +148,11 @@ def _statistics(fit: Fit) -> Iterator[tuple[str, str, dict[str, Any]]]:
                 yield method, units.name, _numbers("Value", effect, units)
         for name, part in comparison.gap.items():
             yield f"Naive {units.minus} pooled: {name}", units.name, {"Value": units.display.effect(part)}
-    if len(by_study(fit.model.studies)) <= MANY_STUDIES and not why_no_tipping(fit):
+    for setting in tipping_settings(fit) if len(by_study(fit.model.studies)) <= MANY_STUDIES else ():
         with suppress(*UNDRAWABLE):
-            if (point := tipping_point(fit).point) is not None:
-                yield "Tipping point", units.name, {"Value": units.display.effect(point)}
+            if (point := (tipping := tipping_point(fit, setting=setting)).point) is not None:
+                name, unit = label(setting).lower(), units.name if setting in SHIFT_SETTINGS else "%"
+                yield f"Tipping point: {name}", unit, {"Value": tipping.units.display.effect(point)}
     if line := sizes.asymmetry:
         yield f"Funnel asymmetry: t on {line.df} degrees of freedom", "", {"Value": line.t, "p": line.p}
     if not sizes.too_few and (test := egger_test(fit)):
@@ -198,7 +199,7 @@ def _headings(name: str, units: Units) -> list[str]:
 
 SHEETS = {
     "Estimates": Datasheet("The pooled effect and every other parameter, with its prior.", estimates),
-    "Studies": Datasheet("Each study's uncorrected and corrected effect, with its weight.", studies),
+    "Studies": Datasheet("Each study's face value, model's estimate (“Corrected”) and weight.", studies),
     "Sensitivity": Datasheet("The pooled effect in each sensitivity analysis.", sensitivity),
     "Subgroups": Datasheet("The effect in each subgroup. It is empty if you have not chosen any.", subgroups),
     "Statistics": Datasheet(

@@ -107,9 +107,8 @@ def _covariates(fit: Fit) -> Iterator[Figure]:
     for number, covariate in enumerate(moderators.covariates(fit), 1):
         key, title = f"covariate-{number}", covariate.heading
         if covariate.values:
-            caption = f"{predictive.counted(fit).capitalize()} with more weight are drawn larger. "
-            caption += f"The line is the mean effect, with {level}, and any other covariate at its average."
-            yield Figure(key, title, caption, partial(charts.bubble_chart, fit, covariate), "report")
+            chart = partial(charts.bubble_chart, fit, covariate)
+            yield Figure(key, title, charts.bubble_caption(fit), chart, "report")
         elif found := subgroup_effects(fit, covariate.column):
             caption = f"The mean effect of the studies in each category, with {level}."
             yield Figure(key, title, caption, partial(charts.subgroup_chart, found), width=PLOT_WIDTH)

@@ -258,7 +258,7 @@ def _sensitivity(fit: Fit, figures: Collection[str]) -> Iterator[str]:
 def _small_studies(fit: Fit) -> Iterator[str]:
     """Yield sentences on the funnel plot and the tests of its asymmetry."""
     sizes = funnel(fit)
-    points = "corrected results" if sizes.corrected else "uncorrected results"
+    points = "corrected results" if sizes.corrected_for else "uncorrected results"
     yield (
         "Small studies may find different effects from large ones, for example through publication bias. To look "
         f"for this, we drew the studies' {points} in a contour-enhanced funnel plot (Peters et al., 2008)."

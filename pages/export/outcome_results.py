@@ -131,7 +131,7 @@ def _people(rows: Sequence[Comparison]) -> str:
 
 def _distinct(values: Iterable[object]) -> str:
     """Join the distinct, non-empty values with semicolons."""
-    texts = (regression.as_level(value) for value in values if isinstance(value, float | str) and value != "")
+    texts = (regression.as_text(value) for value in values if isinstance(value, float | str) and value != "")
     return "; ".join(dict.fromkeys(texts))
 
 

@@ -108,7 +108,8 @@ def _printing(subject: ExportedOutcome) -> Iterator[str]:
         yield from ("]", "print(fit_scenarios(fit, scenarios).table().to_string(index=False))")
     yield "if asymmetry := funnel(fit).asymmetry:"
     yield '    print(f"Funnel asymmetry: t = {asymmetry.t:.2f}, p = {asymmetry.p:.3f}")'
-    yield from ("    print(egger_test(fit))", "print(check_model(fit)[1])")
+    yield from ["print(egger_test(fit))"] * (not funnel(fit).too_few)
+    yield "print(check_model(fit)[1])"
 
 
 def _data(subject: ExportedOutcome) -> list[str]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from metadid_core.charts import Curve, Window, density_chart, interval_chart, style
 from metadid_core.model import BETA, extrapolation, posterior_predictive, regression
-from metadid_core.results import Fit, Subgroups, moderators, per_study, study_results
+from metadid_core.results import Fit, Subgroups, moderators, per_study, study_results, subgroups
 from metadid_core.studies import count_of
-from metadid_core.wording import caveats, parameter_label
+from metadid_core.wording import caveats, departures, joined, parameter_label
 from pages.shared.fit_sentences import probability_of_benefit
 
 CONTROL, WITHIN = "Control group", "Uncontrolled study"
@@ -117,10 +117,8 @@ def _points(
     sizes = np.clip(np.median(widths) / widths, 0.6, 2) ** 2 * (70 if len(changes) < 150 else 30)
     for change, size in zip(changes, sizes, strict=True):
         add(change.row, CONTROL, size, style.span(change.change, units))
-    borrowed, outside = (
-        posterior_predictive.mean_values(model, fit.medians)[0, :, BETA].tolist(),
-        extrapolation.extrapolated_rows(model, column),
-    )
+    borrowed = posterior_predictive.mean_values(model, fit.medians)[0, :, BETA].tolist()
+    outside = extrapolation.extrapolated_rows(model, column)
     for i in np.flatnonzero(model.adds_trend).tolist():
         trend = {
             "value": units.display.position(borrowed[i]),
@@ -194,11 +192,21 @@ def _ranked(fit: Fit, changes: Sequence[moderators.ControlChange]) -> alt.LayerC
     return style.finish(layers, 320)
 
 
+def bubble_caption(fit: Fit) -> str:
+    """Return the caption for `bubble_chart`, naming the corrections applied to its points."""
+    removed = [name for name in departures.corrections(fit.model) if name != departures.OFFSETS]
+    corrected = f", corrected for {joined(removed)} if it needs that" if removed else ""
+    return (
+        f"Each point is a result at face value{corrected}. Those with more weight are drawn larger. The line is "
+        f"the mean effect, with its {fit.units.level_name}, and any other covariate at its average."
+    )
+
+
 def bubble_chart(fit: Fit, covariate: moderators.Covariate) -> alt.LayerChart:
     """Plot each study's bias-corrected, unshrunk effect against a covariate, with the fitted line."""
-    units, effects, rows = fit.units, per_study.face_values_less_bias(fit).tolist(), []
+    units, effects, rows = subgroups.column_units(fit), per_study.face_values_less_bias(fit).tolist(), []
     for result, at, effect in zip(study_results(fit), covariate.values, effects, strict=True):
-        words = {"name": result.study.id, "at": f"{at:g}", "text": units.number(effect)}
+        words = {"name": result.study.id, "at": f"{at:g}", "text": units.number(effect, units.precision)}
         marks = {"x": at, "value": units.display.position(effect), "size": max(result.weight, 0)}
         rows.append({**marks, **words, "design": result.study.traits.label})
     band = style.layer(

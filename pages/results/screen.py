@@ -14,7 +14,6 @@ from metadid_core.results import (
     Subgroups,
     absolute_effects,
     moderators,
-    predictive,
     subgroup_effects,
     subgroups,
 )
@@ -120,11 +119,7 @@ def _covariates(fit: Fit) -> None:
             st.markdown(f"#### {plain(covariate.heading)}")
             if covariate.values:
                 drawing.chart(bubble_chart(fit, covariate), f"bubble_{i}")
-                st.caption(
-                    f"{predictive.counted(fit).capitalize()} corrected for time trend and baseline imbalance, "
-                    f"and sized by weight. The band is the {fit.units.level_name} of the mean effect, "
-                    "with any other covariate at its average."
-                )
+                st.caption(charts.bubble_caption(fit))
             elif found := subgroup_effects(fit, covariate.column):
                 _show_subgroups(found, str(i))
 

@@ -119,13 +119,11 @@ def trend_sentence(fit: Fit) -> str | None:
         name = list(model.random_effects.pools)[place]
         rows = model.adds_trend & (model.random_effects.trend_pool == place)
         trend = fit.estimate(name)
-        apart = float(np.average(taken[rows], weights=model.grouping.weights[rows])) - trend.value
-        # From the rounded trend, so that the two differ on the page by a shift that acts alone.
-        shared = units.as_printed(trend.value, width := trend.upper - trend.lower)
-        own = units.number(shared + apart, width)
-        differs = f", and {own} in uncontrolled studies{given}" * (own != units.number(shared, width))
-        percent = f" ({units.difference(shared, False)} than at baseline)" * units.display.log_axis
-        parts.append(f"{parameter_label(name)}: {units.size(units.number(shared, width))}{percent}{differs}.")
+        shared, width = units.center(trend), trend.upper - trend.lower
+        own = units.number(float(np.average(taken[rows], weights=model.grouping.weights[rows])), width)
+        differs = f", and {own} in uncontrolled studies{given}" * (own != shared)
+        percent = f" ({units.difference(trend.value, False)} than at baseline)" * units.display.log_axis
+        parts.append(f"{parameter_label(name)}: {units.size(shared)}{percent}{differs}.")
     return " ".join(parts) or None
 
 
@@ -151,9 +149,7 @@ def extra_trend_sentence(fit: Fit) -> str:
 
 def _uncontrolled_weight(fit: Fit) -> float:
     """Return the total weight of the uncontrolled studies, from 0 to 1."""
-    return max(
-        float(per_study.study_weights(fit)[[not s.traits.has_control for s in fit.model.studies]].sum()), 0
-    )
+    return max(float(per_study.study_weights(fit)[fit.model.of_design("pp")].sum()), 0)
 
 
 def pooled_meaning(fit: Fit) -> str | None:

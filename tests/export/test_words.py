@@ -27,7 +27,9 @@ def test_post_only_studies_have_no_trend_to_share_and_nothing_corrected():
     table = literature((0, 0, 6, 0)).assign(randomised="yes", setting=["home", "clinic"] * 3)
     fit = live(table, scale="absolute")
     assert "trend" not in subgroup_effects(fit, "setting").model_sentence()
-    assert not funnel(fit).corrected and "uncorrected results" in methods(fit, ())["Small-study effects"][0]
+    assert (
+        not funnel(fit).corrected_for and "uncorrected results" in methods(fit, ())["Small-study effects"][0]
+    )
     assert "In randomised studies" in " ".join(fit.assumptions)
     assert "time trend" not in " ".join(overview(fit).definitions())
 

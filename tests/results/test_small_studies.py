@@ -15,14 +15,13 @@ from metadid_core.results import (
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.sensitivity.overview import LABEL, overview
 from metadid_core.results.sensitivity.refits import claim
-from metadid_core.review import saved
 from metadid_core.studies import Comparison
 from metadid_core.wording import NOT_COUNTED
 from pages.compare.comparison_view import ordinary_sentence
 from pages.export.methods import methods, references
 from pages.shared.examples import EXAMPLES
 from tests.results.reading import numbers
-from tests.tables import DATA, literature, live, published
+from tests.tables import literature, live, published
 
 PASSED = (True, "The model predicts these studies well.")
 
@@ -111,8 +110,9 @@ def test_a_mean_of_rows_has_the_error_of_correlated_estimates():
 
 
 def test_an_adjustment_that_enlarges_the_benefit_is_shown_and_not_counted():
-    walking = saved.loads((DATA / "faults" / "knee_analysis.json").read_bytes()).outcomes[1]
-    fit = live_fit(walking.analysis)
+    table = published(-0.05, survival=0)
+    # Small studies exaggerate a fall, so they understate the rise that this turns it into.
+    fit = live(table.assign(mean_post_treatment=table["mean_post_treatment"] + 0.14))
     found, sentence = overview(fit), model_verdict.asymmetry_sentence(funnel(fit))
     assert "show smaller effects" in sentence and "one possible cause" not in sentence
     assert found.adjusted.effect.value > 2 * fit.estimate().value

@@ -7,6 +7,7 @@ from metadid_core.engines import memo
 from metadid_core.model import (
     Alternatives,
     Analysis,
+    Borrowing,
     Preset,
     declared,
     disabled_reason,
@@ -139,7 +140,10 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
         yield Alternative("the priors", label, {"priors": preset_priors(preset, fit.model.unit)})
 
     for design, count in fit.design_counts.items():
-        if count and not fit.model.of_design(design).all():
+        others = [study for study in fit.model.studies if study.design != design]
+        # The others depend on this design if one of them would have no study left to borrow a correction from.
+        needed = [study for study in fit.model.borrowing.informative if study.design != design]
+        if count and others and len(Borrowing(others, fit.settings).informative) >= len(needed):
             names = [study.id for study in fit.model.studies if study.design == design]
             label = f"Without {DESIGN_LABELS[design].lower()} ({count:,})"
             yield Alternative(DESIGNS_INCLUDED, label, leaving_out(fit.analysis, names))
@@ -231,7 +235,7 @@ def _repeats(refit: Refit, naive: Refit | None) -> bool:
 
 
 def _can_stand_alone(analysis: Analysis, option: Alternative) -> bool:
-    """Return False if an alternative gives the naive model, or omits a design on which the others depend."""
+    """Return False if an alternative gives the naive model, or omits a design without which no fit is possible."""
     if option.topic == DESIGNS_INCLUDED:
         return not find_problems(analysis.with_settings(**option.changes))
     return not becomes_naive(analysis, option.changes)

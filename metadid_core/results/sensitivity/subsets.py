@@ -41,7 +41,7 @@ class FilterColumn:
         members, unit = defaultdict(list), " weeks" * (self.name == "follow_up")
         for place, cell in enumerate(self.cells):
             if cut is not None and isinstance(cell, float):
-                limit = regression.as_level(cut) + unit
+                limit = regression.as_text(cut) + unit
                 members[f"below {limit}" if cell < cut else f"{limit} or more"].append(place)
             else:
                 members[BLANK if cell is None else regression.as_level(cell) + unit].append(place)

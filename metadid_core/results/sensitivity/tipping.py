@@ -67,7 +67,8 @@ class Tipping(SensitivityResult):
         # Reported effects can be far larger than the prior unit; the shifts must still be able to cancel them.
         typical = float(np.median(np.abs(fit.model.contrasts.values[:, EFFECT])))
         reach = max(REACH * fit.model.unit, 2 * typical)
-        return np.asarray(getattr(fit.settings, cls.setting) + reach * np.concatenate([-_STEPS, _STEPS]))
+        start = getattr(fit.settings, cls.setting)
+        return np.setdiff1d([0, *(start + reach * np.concatenate([-_STEPS, _STEPS]))], start)
 
     @property
     def start(self) -> float:
@@ -137,7 +138,21 @@ class Tipping(SensitivityResult):
             return answer, self._range(), self._why_no_point(), untested
         changes = "would be lost" if claim.holds else "does not hold, but would"
         answer = f"{subject} {changes} if{self._condition(self.point)}."
-        return answer, self._approximate(self.point), *self._comparisons(self.point)
+        return answer, self._without_any(), self._approximate(self.point), *self._comparisons(self.point)
+
+    def _without_any(self) -> str:
+        """If the main analysis already has a value of the setting, state it and the verdict without it."""
+        none = next((refit for refit, value in self.shifts.items() if not value), self.main)
+        verdict = f"Without it, the conclusion {none.status(self.claim).lower()}."
+        return "" if none is self.main else f"The main analysis assumes {self._assumed()}. {verdict}"
+
+    def _assumed(self) -> str:
+        """Describe the setting's value in the main analysis."""
+        return f"an extra trend of {self.units.shift(self.start, self.fit.mixed_directions, named=True)}"
+
+    def _at_most(self, point: float) -> str:
+        """Return "at most " if the conclusion changes on the way from the main analysis's value to zero."""
+        return "at most " * (point * (self.start - point) > 0)
 
     @property
     def _suffix(self) -> str:
@@ -149,7 +164,7 @@ class Tipping(SensitivityResult):
         alike = " like them" * bool(self.fit.model.trend.coefficients.keys() - {GAP})
         return (
             ", without treatment, the outcome in uncontrolled studies would have ended "
-            f"{self._difference(point)} than expected from the control groups{alike}"
+            f"{self._at_most(point)}{self._difference(point)} than expected from the control groups{alike}"
         )
 
     def _comparisons(self, point: float) -> Sentences:
@@ -191,7 +206,8 @@ class Tipping(SensitivityResult):
             # A percentage can be compared with the tipping point's only if it goes the same way.
             alike = units.estimated_size(np.copysign(most, point), False, min(most, 10 * abs(most - size)))
             largest = f"is equivalent to ending {alike} {'higher' if point > 0 else 'lower'}"
-        lead = f"A difference this large is plausible: {count:,}" if count else "None"
+        lead = "For comparison," if self._at_most(point) else "A difference this large is plausible:"
+        lead = f"{lead} {count:,}" if count else "None"
         return (
             f"{lead} of the {len(seen):,} {which} {'differ' if count > 1 else 'differs'} "
             f"from the average time trend by that much or more. The largest difference {largest}."
@@ -213,7 +229,7 @@ class TreatedTipping(Tipping):
         """Return the clause that states what would have to be true at the tipping point."""
         return (
             ", without treatment, the treated groups in studies that were not randomised would have ended "
-            f"{self._difference(point)} than {departures.predicted_by(self.fit.model)}"
+            f"{self._at_most(point)}{self._difference(point)} than {departures.predicted_by(self.fit.model)}"
         )
 
     def _comparisons(self, point: float) -> Sentences:
@@ -247,7 +263,10 @@ class RegressionTipping(TreatedTipping):
         return self.units.exact(value)
 
     def _condition(self, point: float) -> str:
-        return f" {departures.closing(round(point, 2))}"
+        return f" {self._at_most(point)}{departures.closing(round(point, 2))}"
+
+    def _assumed(self) -> str:
+        return f"{departures.REGRESSION} of {self.in_words(self.start)}"
 
     def _comparisons(self, point: float) -> Sentences:
         gap, expected = self.average.imbalance, self.in_words(expected_regression(self.fit.model))

@@ -259,11 +259,15 @@ def outlying_effects(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
         for (study, (effect, error)), own in zip(known, turned, strict=True):
             least = max(OUTLYING * math.hypot(usual, error), 0 if study.reported else LARGE_EFFECT)
             if screening_scale(study) == scale and abs(own - middle) > least:
-                size = f"{effect:.0%}" if display.is_percent else f"{display.effect(effect):.3g}"
-                size = "a ratio of " * display.log_axis + size + " SDs" * display.is_standardised
+                number = f"{effect:.0%}" if display.is_percent else f"{display.effect(effect):.3g}"
+                size = "a ratio of " * display.log_axis + number + " SDs" * display.is_standardised
                 slips = "a misplaced decimal point, a wrong sign or unit, or standard errors entered as SDs"
+                # A rough effect is not the one in the forest plot, so the text says how it was worked out.
                 if study.has_events:
+                    size = f"a risk or rate ratio of {number} if a half is added to each count"
                     slips = "swapped groups, a wrong total, or people without the event counted as events"
+                elif not study.reported:
+                    size = f"{number} times the median of its SDs"
                 text = f"Its effect, {size}, is unusual. Check for {slips}."
                 yield DataWarning("outlying_effect", (study.id,), text)
 

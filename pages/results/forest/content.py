@@ -100,6 +100,9 @@ def _own_column(analysis: Analysis, name: str) -> ForestColumn:
         return ForestColumn(("Design",), lambda result: result.study.traits.label, is_text=True)
     checked = check(analysis.data)
     cells = dict(zip(checked.ids, checked.cells[name], strict=True)) if name in checked.extra_columns else {}
+    for row in analysis.studies:  # a cell stays as typed, unless it is a number with many digits
+        if (short := regression.as_text(value := row.extras.get(name))) != regression.as_level(value):
+            cells[row.id] = short
     return ForestColumn((name,), lambda result: cells.get(result.study.id, ""), is_text=True)
 
 
@@ -110,7 +113,7 @@ def estimate_text(estimate: Estimate, units: Units) -> str:
 
 def row_details(row: Comparison) -> str:
     """Return the arm, measure and follow-up that tell a row from its study's other rows."""
-    weeks = "" if row.follow_up is None else f"{regression.as_level(row.follow_up)}\N{NO-BREAK SPACE}wk"
+    weeks = "" if row.follow_up is None else f"{regression.as_text(row.follow_up)}\N{NO-BREAK SPACE}wk"
     # An import can leave the study's name in the arm's, or the other way round.
     parts = (part.removeprefix(f"{row.name} ").lstrip("-–:, ") for part in (row.arm, row.measure, weeks))
     return ", ".join(part for part in parts if part and part != row.name and f"({part})" not in row.name)
@@ -191,11 +194,8 @@ class Forest:
 
 def forest(fit: Fit, choices: ForestChoices) -> Forest:
     """Build the content of the forest plot from a fit and the user's options."""
-    units, results, column = (
-        subgroups.column_units(fit),
-        study_results(fit),
-        subgroups.grouping_column(fit, choices),
-    )
+    units, results = subgroups.column_units(fit), study_results(fit)
+    column = subgroups.grouping_column(fit, choices)
     groups = subgroups.subgroup_rows(fit, column, choices.cut) if column else {}
     found, failure = None, []
     if column and choices.subtotals:
