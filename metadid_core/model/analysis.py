@@ -10,7 +10,7 @@ from metadid_core.model.normalisation import with_study_baselines
 from metadid_core.model.priors import Preset, exchanged, preset_priors
 from metadid_core.model.scales import Scale
 from metadid_core.model.settings import Settings
-from metadid_core.studies import Comparison, Dataset, check
+from metadid_core.studies import Comparison, Dataset, check, tables
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,27 @@ class Analysis:
         return list(_uninformative(self.data, self.settings.analysis_scale, self.settings.exclude))
 
     @property
+    def left_out_rows(self) -> dict[str, str | None]:
+        """Map each excluded row's id to its study's name, or to None if other rows of that study are used.
+
+        An incomplete row that only repeats the name of another is omitted, since no study is lost with it.
+        """
+        checked, excluded = check(self.data), set(self.settings.exclude)
+        complete = {row.id for row in checked.studies}
+        for rows in checked.namesakes:
+            same = [checked.ids[row] for row in rows]
+            excluded -= set(same) - (complete.intersection(same) or {same[0]})
+        names = dict(
+            zip(checked.ids, map(tables.canonical, tables.typed_names(self.data.table)), strict=True)
+        )
+        used = {names[row.id] for row in self.studies}
+        return {row: None if name in used else name or row for row, name in names.items() if row in excluded}
+
+    @property
     def left_out(self) -> list[str]:
         """The names of what is excluded: a study's name if all of its rows are, and otherwise each row's name."""
-        used = {study.name for study in self.studies}
-        whole = {study.id: study.name for study in check(self.data).studies if study.name not in used}
-        return list(dict.fromkeys(whole.get(name, name) for name in self.settings.exclude))
+        studies = self.left_out_rows
+        return list(dict.fromkeys(studies[row] or row for row in self.settings.exclude if row in studies))
 
     @property
     def unit(self) -> float:

@@ -37,7 +37,6 @@ from metadid_core.studies import (
     Design,
     Direction,
     by_study,
-    check,
     find_warnings,
     listed,
     tables,
@@ -201,14 +200,8 @@ class Fit:
     @property
     def study_count(self) -> str:
         """The number of studies as text: "50 studies", "48 studies, 120 rows" or "9 of 10 studies"."""
-        rows, data = self.model.studies, self.analysis.data
-        named = {
-            place.part_of or place.id for place in tables.row_identities(data.table)
-        }  # even those with faults
-        used, total = (
-            len(by_study(rows)),
-            len(named if self.settings.exclude else by_study(check(data).studies)),
-        )
+        rows, names = self.model.studies, tables.typed_names(self.analysis.data.table)
+        used, total = len(by_study(rows)), len(set(map(tables.canonical, names)) - {""})
         count = f"{used:,} of {total:,}" if used < total else f"{used:,}"
         studies = f"{count} {'study' if count == '1' else 'studies'}"
         return f"{studies}, {len(rows):,} rows" if len(rows) > used else studies

@@ -21,7 +21,7 @@ from metadid_core.results.sensitivity.overview import UNCOUNTED, overview
 from metadid_core.results.sensitivity.refits import SensitivityResult, claim
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.tipping import tipping_point
-from metadid_core.studies import DESIGN_LABELS, Comparison, by_study, check, count_of, find_warnings
+from metadid_core.studies import DESIGN_LABELS, Comparison, by_study, count_of, find_warnings
 from metadid_core.wording import chance, departures, joined, uninformative_sentences
 from pages.checks import convergence
 from pages.checks.cross_validation_view import with_borrowing
@@ -102,8 +102,7 @@ def included_caption(fit: Fit) -> str:
 
 def excluded(fit: Fit, reasons: Mapping[str, str]) -> pd.DataFrame:
     """Tabulate the excluded studies and the user's reasons, in the order of the data."""
-    gone = set(fit.settings.exclude)
-    names = [name for name in check(fit.analysis.data).ids if name in gone]
+    names = list(fit.analysis.left_out_rows)
     return pd.DataFrame({"Study": names, "Reason": [reasons.get(name, NO_REASON) for name in names]})
 
 
@@ -335,10 +334,8 @@ def _designs(fit: Fit) -> str:
 
 def _left_out(fit: Fit) -> str:
     """Count, in words, the whole studies left out and the rows left out of included studies."""
-    used = by_study(fit.model.studies)
-    parts = {row.id for row in check(fit.analysis.data).studies if row.name in used}
-    rows = sum(name in parts for name in fit.analysis.left_out)
-    whole = len(fit.analysis.left_out) - rows
+    studies = list(fit.analysis.left_out_rows.values())
+    whole, rows = len(set(studies) - {None}), studies.count(None)
     some = "1 row of an included study" if rows == 1 else f"{rows:,} rows of included studies"
     return joined([count_of(whole)] * bool(whole) + [some] * bool(rows))
 

@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
-from metadid_core.model import Estimate, Settings
-from metadid_core.results import funnel, subgroup_effects
+from metadid_core.model import Analysis, Estimate, Settings
+from metadid_core.results import funnel, live_fit, subgroup_effects
 from metadid_core.results.sensitivity.overview import overview
+from metadid_core.studies import check
 from metadid_core.wording import units as words
 from pages.export.methods import methods
-from pages.export.outcome_results import _left_out
+from pages.export.outcome_results import _left_out, excluded
 from tests.export.paragraphs import model_methods
+from tests.studies.samples import RCT, dataset
 from tests.tables import literature, live
 
 
@@ -49,3 +51,19 @@ def test_what_is_left_out_is_counted_in_studies_and_rows():
     table = literature((7, 0, 0, 0)).assign(study_id=list("aabbcde"), follow_up=[4, 8, 4, 8, 4, 4, 4])
     ids = [row.id for row in live(table).model.studies]
     assert _left_out(live(table, exclude=ids[:3])) == "1 study and 1 row of an included study"
+
+
+def test_an_incomplete_row_that_repeats_a_name_is_not_a_study_that_was_left_out():
+    complete = [f"{name},20,{mean},2,21,8.5,3," for name, mean in (("A", 10), ("B", 11), ("C", 12))]
+    empty = ["A,,,,,,,", "D,,,,,,,", "D,,,,,,,", "E,,,,,,,Low", "E,,,,,,,High"]
+    data = dataset("\n".join([f"{RCT},arm", "B,,,,,,,", *complete, *empty]))
+    incomplete = [problem.study for problem in check(data).faults]
+    fit = live_fit(
+        Analysis(data, Settings(scale="absolute", exclude=incomplete, baseline_imbalance="fixed_zero"))
+    )
+    assert (_left_out(fit), fit.analysis.left_out, fit.study_count) == (
+        "2 studies",
+        ["D", "E"],
+        "3 of 5 studies",
+    )
+    assert excluded(fit, {})["Study"].tolist() == ["D", "E (Low)", "E (High)"]

@@ -205,7 +205,7 @@ def _destination(draft: Draft, progress: Progress) -> tuple[Dataset, str]:
     (part, _), *others = draft.parts
     unknown = part.name and not others and review.place_of(part.name) is None
     if repeated := review.repeated_studies(data):
-        st.warning(plain(f"The review already has {listed(list(repeated))}. Importing replaces no rows."))
+        st.warning(plain(f"The review already has {listed(list(repeated))}. They will be added again."))
     if not (unknown or (repeated and not part.name)):
         st.caption(plain(f"The studies will be added to “{state.workspace().title}”."))
         return data, ""
