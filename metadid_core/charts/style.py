@@ -1,6 +1,5 @@
 """The look that all charts share. Colours are Okabe and Ito's, and read on light and dark backgrounds."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -117,10 +116,9 @@ def effect_ticks(units: Units | None, channel: str = "y", **options: Any) -> alt
         # The browser chooses the ticks, because a slider changes a chart's rows and nothing else.
         # A phone takes fewer, or Vega would drop every other label, which may be the one at 1.
         span = f"span(domain('{channel}'))" + f" * ({PHONE} ? 1.6 : 1)" * (channel == "x")
-        choices = (
-            f"{span} >= {width} ? {[math.log(tick) for tick in ticks]} : "
-            for width, ticks in RATIO_TICKS.items()
-        )
+        # A clamped scale would pile the ticks that are out of range at its ends, so those are made NaN.
+        shown = f"inrange(log({{0}}), domain('{channel}')) ? log({{0}}) : NaN".format
+        choices = (f"{span} >= {w} ? [{', '.join(map(shown, ticks))}] : " for w, ticks in RATIO_TICKS.items())
         options["values"] = alt.ExprRef("".join(choices) + "[0]")
         options["tickCount"] = 30  # above this number, Vega would drop every other tick
         options["labelExpr"] = "format(exp(datum.value), ',.3~r')"

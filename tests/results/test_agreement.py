@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
+from metadid_core.charts.sensitivity import overview_chart, tipping_chart
 from metadid_core.results import compare_methods, egger_test, funnel, moderators, per_study, study_results
 from metadid_core.results.sensitivity.overview import alternatives, overview
 from metadid_core.results.sensitivity.subsets import columns
 from metadid_core.results.sensitivity.tipping import tipping_point, tipping_settings
 from metadid_core.review import ForestChoices, OutcomeAnalysis
 from metadid_core.studies import find_warnings
-from pages.checks.check_charts import funnel_caption
+from pages.checks.check_charts import funnel_caption, funnel_chart
 from pages.compare.comparison_view import gap_chart, gap_sentence
 from pages.export.datasheets import SHEETS
 from pages.export.outcome_results import included
@@ -67,6 +68,14 @@ def test_each_part_of_the_gap_is_its_exported_value_rounded(scale, seed):
     for part in parts:
         assert part in gap_sentence(comparison)
         assert part in [text.removeprefix("× ") for text in Drawn(gap_chart(comparison)).texts()]
+
+
+def test_ratios_can_be_read_off_the_axes_of_charts_that_cut_off_their_marks():
+    fit = live(literature((6, 0, 0, 4)), scale="ratio_of_means")
+    drawn = Drawn(funnel_chart(funnel(fit)))
+    assert drawn.read(drawn.layers("symbol")[0], "x", log=True) == near(np.exp(funnel(fit).values))
+    for chart in (overview_chart(fit, overview(fit)), tipping_chart(tipping_point(fit))):
+        assert not {"0.01", "10"} & set(Drawn(chart).texts())
 
 
 def test_compare_says_why_a_randomised_study_is_not_pooled_at_its_face_value():

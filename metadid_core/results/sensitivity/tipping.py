@@ -138,7 +138,7 @@ class Tipping(SensitivityResult):
             return answer, self._range(), self._why_no_point(), untested
         changes = "would be lost" if claim.holds else "does not hold, but would"
         answer = f"{subject} {changes} if{self._condition(self.point)}."
-        return answer, self._without_any(), self._approximate(self.point), *self._comparisons(self.point)
+        return answer, self._approximate(self.point), *self._comparisons(self.point), self._without_any()
 
     def _without_any(self) -> str:
         """If the main analysis already has a value of the setting, state it and the verdict without it."""
