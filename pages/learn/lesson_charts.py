@@ -1,6 +1,7 @@
 """The charts and texts of the Learn screen, which update as its sliders move."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
 import altair as alt
 
@@ -10,24 +11,8 @@ from metadid_core.studies import GROUPS, TIME_LABELS
 from metadid_core.wording import Units
 from pages.compare.comparison_view import METHOD_COLOURS, share_chart
 from pages.learn.lessons import guided_lessons
-from pages.learn.lessons.guided_lessons import (
-    BackTransformation,
-    Hormone,
-    Rescue,
-    Selection,
-    Simulator,
-    Weights,
-)
-from pages.learn.lessons.world import (
-    MODELS,
-    REPEATS,
-    UNITS,
-    BothModels,
-    Estimates,
-    Simulation,
-    both_models,
-    holds,
-)
+from pages.learn.lessons.guided_lessons import Hormone, Rescue, Selection, Simulator, Weights
+from pages.learn.lessons.world import MODELS, REPEATS, UNITS, Estimates, Simulation, both_models, holds
 from pages.shared.slider.live_view import LiveView
 
 RESCUE_COLOURS = METHOD_COLOURS | {guided_lessons.DID_ALONE: style.DESIGN_COLOURS["did"]}
@@ -40,11 +25,10 @@ VERDICTS = {f"verdict_{place}": model for place, model in enumerate(MODELS)}
 HEIGHT = 250
 
 
-def truth_chart(
-    sample: BothModels, truth: float, window: Window, height: float, units: Units = UNITS
-) -> alt.LayerChart:
+def truth_chart(world: Simulation, window: Window, height: float) -> alt.LayerChart:
     """Draw both models' posteriors of the effect, with the true effect marked."""
-    curves = [Curve(model, effect, METHOD_COLOURS[model]) for model, effect in sample.effects.items()]
+    units, truth, effects = world.units, world.effect, both_models(world).effects
+    curves = [Curve(model, effect, METHOD_COLOURS[model]) for model, effect in effects.items()]
     title = f"{units.axis()}, with the {units.level_name} shaded"
     return density_chart(curves, units, window, title=title, markers=[("Truth", truth)], height=height)
 
@@ -62,13 +46,11 @@ def coverage_chart(
     axis = alt.Axis(labels=False, ticks=False, grid=False)
     legend = alt.Legend(title=None, symbolType="stroke", symbolStrokeWidth=3, symbolStrokeColor=style.GREY)
     emphasis = alt.Scale(domain=list(verdicts.values()), range=[0.42, 1])
-    lines = style.layer(rows).encode(
-        x=alt.X("at:Q", title="One line for each simulated set of studies", scale=places, axis=axis),
-        y=style.effect_y("lower", "", units).title([units.axis(), f"with {units.level_name}"]),
-        y2=alt.Y2("upper:Q"),
-        color=_colour(METHOD_COLOURS),
-        opacity=alt.Opacity("verdict:N", scale=emphasis, legend=legend),
-        tooltip=_ABOUT,
+    x = alt.X("at:Q", title="One line for each simulated set of studies", scale=places, axis=axis)
+    y = style.effect_y("lower", "", units).title([units.axis(), f"with {units.level_name}"])
+    opacity = alt.Opacity("verdict:N", scale=emphasis, legend=legend)
+    lines = style.layer(
+        rows, x=x, y=y, y2="upper", color=_colour(METHOD_COLOURS), opacity=opacity, tooltip=_ABOUT
     )
     return style.finish([lines.mark_rule(strokeWidth=2), *_truth_line(units.display.position(truth))], height)
 
@@ -86,20 +68,20 @@ def cells_chart(seen: Collection[guided_lessons.Cell]) -> alt.LayerChart:
         }
         for (group, time), parts in guided_lessons.PARTS.items()
     ]
-    times, means = (
-        alt.Scale(type="point", domain=["Before", "After"], padding=0.3),
-        alt.Scale(domain=[35, 75]),
-    )
+    times = alt.Scale(type="point", domain=["Before", "After"], padding=0.3)
     place: style.Row = {
         "x": alt.X("time:N", title=None, scale=times, axis=alt.Axis(labelAngle=0)),
-        "y": alt.Y("mean:Q", title="Mean outcome", scale=means, axis=alt.Axis(tickCount=4)),
+        "y": alt.Y(
+            "mean:Q", title="Mean outcome", scale=alt.Scale(domain=[35, 75]), axis=alt.Axis(tickCount=4)
+        ),
         "color": _colour({group.capitalize(): ARM_COLOURS[group] for group in GROUPS}),
     }
     about = style.tooltips(model="Group", time="Time", text="Mean")
-    lines = style.layer([row for row in rows if row["seen"]]).encode(tooltip=about, **place)
+    lines = style.layer([row for row in rows if row["seen"]], tooltip=about, **place)
     lines = lines.mark_line(strokeWidth=3, point=alt.OverlayMarkDef(size=200, filled=True))
-    labels = style.layer(rows).mark_text(fontSize=18, fontWeight="bold", dx=alt.ExprRef("datum.dx"))
-    return style.finish([lines, labels.encode(text=alt.Text("text:N"), **place)], 220)
+    labels = style.layer(rows, text="text", **place)
+    labels = labels.mark_text(fontSize=18, fontWeight="bold", dx=alt.ExprRef("datum.dx"))
+    return style.finish([lines, labels], 220)
 
 
 def hormone_chart(hours: float) -> alt.LayerChart:
@@ -109,30 +91,25 @@ def hormone_chart(hours: float) -> alt.LayerChart:
         """Return the chart row for the level at this hour, as a percentage of baseline."""
         return {"hour": hour, "level": 100 * (1 + guided_lessons.change_after(hour))}
 
-    place: style.Row = {
-        "x": alt.X("hour:Q", title="Hours since the first measurement", axis=alt.Axis(tickCount=6)),
-        "y": alt.Y("level:Q", title="Hormone", scale=alt.Scale(domain=[70, 115]), axis=alt.Axis(tickCount=3)),
-    }
-    day = style.layer([at(hour) for hour in guided_lessons.HOURS]).encode(**place)
-    measured = style.layer([at(hour) | {"text": f"{at(hour)['level']:.0f}"} for hour in (0, hours)]).encode(
-        **place
-    )
-    about = style.tooltips(hour="Hour", text="Winners and losers")
+    x = alt.X("hour:Q", title="Hours since the first measurement", axis=alt.Axis(tickCount=6))
+    y = alt.Y("level:Q", title="Hormone", scale=alt.Scale(domain=[70, 115]), axis=alt.Axis(tickCount=3))
+    measured = [at(hour) | {"text": f"{at(hour)['level']:.0f}"} for hour in (0, hours)]
+    points = style.layer(measured, x=x, y=y, tooltip=style.tooltips(hour="Hour", text="Winners and losers"))
     layers = [
-        day.mark_line(color=style.GREY, strokeWidth=3),
-        measured.mark_point(color=style.INK, filled=True, size=140, opacity=1).encode(tooltip=about),
-        measured.mark_text(dy=-14, dx=10).encode(text=alt.Text("text:N")),
+        style.layer(list(map(at, guided_lessons.HOURS)), x=x, y=y).mark_line(color=style.GREY, strokeWidth=3),
+        points.mark_point(color=style.INK, filled=True, size=140, opacity=1),
+        style.layer(measured, x=x, y=y, text="text").mark_text(dy=-14, dx=10),
     ]
     return style.finish(layers, 90)
 
 
-def answers_chart(back: BackTransformation, truth: float) -> alt.LayerChart:
+def answers_chart(back: guided_lessons.BackTransformation, truth: float) -> alt.LayerChart:
     """Draw the effects in points that result from multiplying Hedges' g by different SDs."""
     direct, units = "Pooled directly in points", Units("absolute", "points")
     effects = {**back.by_sd, direct: back.direct}
     chart = interval_chart(effects, units, {direct: style.POOLED_COLOUR}, domain=(0, 2 * truth))
-    line = style.layer([{"value": truth, "text": "Truth"}]).encode(x=alt.X("value:Q"))
-    label = line.mark_text(y=style.on_phone(-14, -8)).encode(text=alt.Text("text:N"))
+    line = style.layer([{"value": truth}], x="value")
+    label = line.mark_text(text="Truth", y=style.on_phone(-14, -8))
     chart.layer[-1:-1] = [line.mark_rule(**_TRUTH_RULE), label]  # beneath the rows' names
     return chart
 
@@ -146,15 +123,14 @@ def rescue_chart(growth: Mapping[int, Estimates], upto: int, truth: float) -> al
         for model, interval in estimates.items()
     ]
     counts = alt.Scale(domain=list(guided_lessons.COUNTS), paddingInner=0.45, paddingOuter=0.2)
-    x = alt.X(
-        "count:O", title="Controlled before-after studies added", scale=counts, axis=alt.Axis(labelAngle=0)
-    )
+    title = "Controlled before-after studies added"
+    x = alt.X("count:O", title=title, scale=counts, axis=alt.Axis(labelAngle=0))
     offset = alt.XOffset("model:N", scale=alt.Scale(domain=list(RESCUE_COLOURS)))
-    marks = style.layer(rows).encode(x=x, xOffset=offset, color=_colour(RESCUE_COLOURS), tooltip=_ABOUT)
+    marks = partial(style.layer, rows, x=x, xOffset=offset, color=_colour(RESCUE_COLOURS), tooltip=_ABOUT)
     y = alt.Y("lower:Q", title=_INTERVAL_TITLE, scale=alt.Scale(domain=[-35, 10], nice=False))
     layers = [
-        marks.mark_rule(strokeWidth=3, clip=True).encode(y=y, y2=alt.Y2("upper:Q")),
-        marks.mark_point(filled=True, size=90, opacity=1, clip=True).encode(y=alt.Y("value:Q")),
+        marks(y=y, y2="upper").mark_rule(strokeWidth=3, clip=True),
+        marks(y="value").mark_point(filled=True, size=90, opacity=1, clip=True),
         *_truth_line(UNITS.display.position(truth)),
     ]
     return style.finish(layers, 250)
@@ -162,15 +138,13 @@ def rescue_chart(growth: Mapping[int, Estimates], upto: int, truth: float) -> al
 
 def _colour(colours: Mapping[str, str]) -> alt.Color:
     """Return the encoding that gives each model its colour."""
-    scale = alt.Scale(domain=list(colours), range=list(colours.values()))
-    return alt.Color("model:N", scale=scale, legend=alt.Legend(title=None))
+    return alt.Color("model:N", scale=style.lookup(colours), legend=alt.Legend(title=None))
 
 
 def _truth_line(position: float) -> list[alt.Chart]:
     """Return the layers of a labelled horizontal line at the true effect."""
-    line = style.layer([{"value": position, "text": "Truth"}]).encode(y=alt.Y("value:Q"))
-    label = line.mark_text(align="left", x="width", dx=6).encode(text=alt.Text("text:N"))
-    return [line.mark_rule(**_TRUTH_RULE), label]
+    line = style.layer([{"value": position}], y="value")
+    return [line.mark_rule(**_TRUTH_RULE), line.mark_text(text="Truth", align="left", x="width", dx=6)]
 
 
 def picture(lesson: Pictured) -> LiveView:
@@ -183,24 +157,24 @@ def picture(lesson: Pictured) -> LiveView:
             return LiveView({}, {})
         answers = answers_chart(back, guided_lessons.TRUE_POINTS)
         return LiveView({}, {"shares": share_chart(shares), "answers": answers})
-    sample = both_models(world)
     match lesson:
         case Rescue():
             charts = {"rescue": rescue_chart(guided_lessons.growth(lesson.sample), lesson.did, world.effect)}
         case Hormone():
-            truth = truth_chart(sample, world.effect, Window(-0.3, 0.15, 34), HEIGHT - 10)
+            truth = truth_chart(world, Window(-0.3, 0.15, 34), HEIGHT - 10)
             charts = {"hormone": hormone_chart(lesson.hours), "truth": truth}
         case Selection():
             charts = {"paths": paths_chart(lesson.average, UNITS, HEIGHT - 50)}
-        case Simulator() if sample.effects:
-            charts = {"truth": truth_chart(sample, world.effect, Window(-0.5, 0.4, 32), HEIGHT, world.units)}
+        case Simulator() if both_models(world).effects:
+            charts = {"truth": truth_chart(world, Window(-0.5, 0.4, 32), HEIGHT)}
         case _:
             charts = {}
-    return LiveView({key: _verdict(sample, model, world) for key, model in VERDICTS.items()}, charts)
+    return LiveView({key: _verdict(world, model) for key, model in VERDICTS.items()}, charts)
 
 
-def _verdict(sample: BothModels, model: str, world: Simulation) -> list[str]:
+def _verdict(world: Simulation, model: str) -> list[str]:
     """Return a model's card as a title, value and detail, or else the reason that it has no estimate."""
+    sample = both_models(world)
     if not (effect := sample.estimates.get(model)):
         return [f"{model}: no answer. {sample.refusals[model]}"]
     title = f"{model}: interval {'contains' if holds(effect, world.effect) else 'misses'} the truth"

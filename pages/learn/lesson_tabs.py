@@ -10,7 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from metadid_core.model import Analysis
 from metadid_core.review import OutcomeAnalysis, Review, edits
-from metadid_core.studies import DESIGNS, DISPLAYS, GROUPS, OBSERVED_CELLS, TIME_LABELS, DataError, ScaleName
+from metadid_core.studies import DESIGNS, DISPLAYS, GROUPS, OBSERVED_CELLS, TIME_LABELS, ScaleName
 from pages.data.formatting import design_label
 from pages.learn.lesson_charts import HEIGHT, VERDICTS, Pictured, cells_chart, coverage_chart, picture
 from pages.learn.lessons import LESSONS, guided_lessons
@@ -44,7 +44,7 @@ from pages.learn.lessons.world import (
 from pages.shared import drawing, panels, state
 from pages.shared.examples import Query, changed_fields, encode_query
 from pages.shared.slider import widget
-from pages.shared.slider.live_view import Frame, LiveView
+from pages.shared.slider.live_view import LiveView
 from pages.shared.slider.ranges import SliderRange
 
 C = TypeVar("C", bound=Controls)
@@ -156,98 +156,84 @@ def _brief(quantity: str, seen: Collection[Cell]) -> str:
 
 def trend(lesson: Hormone) -> None:
     """Show lesson 2, in which a time trend is mistaken for an effect."""
-    shown, left, right = _begin("A time trend can be mistaken for an effect", lesson)
-    with left:
-        st.markdown(
-            "Does losing a contest (the “treatment”) lower a hormone? In this simulation it **does nothing**: the "
-            f"level falls by {guided_lessons.FALL_AN_HOUR:.0%} an hour, in winners and losers alike. "
-            f"{guided_lessons.LOSERS_ONLY} studies measure only the losers, before and after. "
-            f"{guided_lessons.BOTH_SIDES} also measure the winners, as controls."
-        )
-        _slider(lesson, "hours", shown)
-        drawing.moving_chart(shown, "hormone")
-        _notice(
-            "The longer the wait, the larger the false effect that the naive model finds. The pooled model "
-            "measures the fall in the winners, and subtracts it from every study."
-        )
-    with right:
-        _verdicts(shown)
-        drawing.moving_chart(shown, "truth")
+    _show_lesson(
+        lesson,
+        "A time trend can be mistaken for an effect",
+        story="Does losing a contest (the “treatment”) lower a hormone? In this simulation it **does nothing**: the "
+        f"level falls by {guided_lessons.FALL_AN_HOUR:.0%} an hour, in winners and losers alike. "
+        f"{guided_lessons.LOSERS_ONLY} studies measure only the losers, before and after. "
+        f"{guided_lessons.BOTH_SIDES} also measure the winners, as controls.",
+        notice="The longer the wait, the larger the false effect that the naive model finds. The pooled model "
+        "measures the fall in the winners, and subtracts it from every study.",
+    )
 
 
 def weights(lesson: Weights) -> None:
     """Show lesson 3, on inverse-variance weights and standardised effects."""
-    shown, left, right = _begin("Usual weights and standardised effects can mislead", lesson)
-    with left:
-        st.markdown(
-            f"In this simulation, {guided_lessons.EACH} studies of each design have equal group sizes and a true "
-            f"effect of **{guided_lessons.TRUE_POINTS:g} points**. Ordinary meta-analysis weights them by precision "
-            "(inverse variance), and gives the effect in standard deviations (Hedges' g). To turn g into points, "
-            "you must choose an SD."
-        )
-        _slider(lesson, "rho", shown)
-        _notice(
-            "An uncontrolled study has no control group to add chance error, so it looks more precise and gets "
-            "about twice the weight of a controlled one. Converting back to points is unreliable too: the answer "
-            "depends on the SD chosen."
-        )
-    with right:
-        if not shown.charts:
-            st.info(NOT_CONVERGED)
-        for key in shown.charts:
-            drawing.moving_chart(shown, key)
+    _show_lesson(
+        lesson,
+        "Usual weights and standardised effects can mislead",
+        story=f"In this simulation, {guided_lessons.EACH} studies of each design have equal group sizes and a true "
+        f"effect of **{guided_lessons.TRUE_POINTS:g} points**. Ordinary meta-analysis weights them by precision "
+        "(inverse variance), and gives the effect in standard deviations (Hedges' g). To turn g into points, "
+        "you must choose an SD.",
+        notice="An uncontrolled study has no control group to add chance error, so it looks more precise and gets "
+        "about twice the weight of a controlled one. Converting back to points is unreliable too: the answer "
+        "depends on the SD chosen.",
+    )
 
 
 def rescue(lesson: Rescue) -> None:
     """Show lesson 4, in which controlled before-after studies correct biased ones."""
-    shown, left, right = _begin("A few controlled before-after studies can correct the rest", lesson)
-    with left:
-        st.markdown(
-            f"In this simulation, {WEAK.pp} uncontrolled and {WEAK.rct} post-only studies have a true "
-            f"effect of **{UNITS.exact(WEAK.effect)}**. A trend of {UNITS.exact(WEAK.trend)} and an "
-            f"imbalance of {UNITS.exact(WEAK.imbalance)} make it look far larger. Add studies that measure "
-            "both groups before and after."
-        )
-        _slider(lesson, "did", shown)
-        _notice(
-            "With a few such studies, the pooled model can correct the others. Its interval is narrower than "
-            "that of the added studies alone. The naive interval stays narrow but wrong."
-        )
-    with right:
-        _verdicts(shown)
-        drawing.moving_chart(shown, "rescue")
-        st.caption("A line that reaches the edge of the chart continues beyond it.")
+    results = _show_lesson(
+        lesson,
+        "A few controlled before-after studies can correct the rest",
+        story=f"In this simulation, {WEAK.pp} uncontrolled and {WEAK.rct} post-only studies have a true "
+        f"effect of **{UNITS.exact(WEAK.effect)}**. A trend of {UNITS.exact(WEAK.trend)} and an "
+        f"imbalance of {UNITS.exact(WEAK.imbalance)} make it look far larger. Add studies that measure "
+        "both groups before and after.",
+        notice="With a few such studies, the pooled model can correct the others. Its interval is narrower than "
+        "that of the added studies alone. The naive interval stays narrow but wrong.",
+    )
+    results.caption("A line that reaches the edge of the chart continues beyond it.")
 
 
 def selection(lesson: Selection) -> None:
     """Show lesson 5, in which regression to the mean is mistaken for an effect despite control groups."""
-    shown, left, right = _begin("Patients picked for high scores improve without treatment", lesson)
-    with left:
-        st.markdown(
-            f"In these {guided_lessons.PICKED.did} simulated studies, the treatment **does nothing**. Each study "
-            "treats patients with high pain scores, and compares them with typical patients. Some were picked on an "
-            "unusually bad day, so **half** of the difference is gone at the next visit."
-        )
-        _slider(lesson, "selection", shown)
-        _slider(lesson, "assumed", shown)
-        _notice(
-            "A control group does not remove this false effect. Set the second slider to 50%, and the pooled model "
-            "finds the truth. Go further, and treatment seems harmful. In a real review you do not know the true "
-            "share, so ask how the groups were chosen."
-        )
-    with right:
-        _verdicts(shown)
-        drawing.moving_chart(shown, "paths")
+    _show_lesson(
+        lesson,
+        "Patients picked for high scores improve without treatment",
+        story=f"In these {guided_lessons.PICKED.did} simulated studies, the treatment **does nothing**. Each study "
+        "treats patients with high pain scores, and compares them with typical patients. Some were picked on an "
+        "unusually bad day, so **half** of the difference is gone at the next visit.",
+        notice="A control group does not remove this false effect. Set the second slider to 50%, and the pooled model "
+        "finds the truth. Go further, and treatment seems harmful. In a real review you do not know the true "
+        "share, so ask how the groups were chosen.",
+    )
 
 
-def _begin(claim: str, lesson: Pictured) -> tuple[LiveView, DeltaGenerator, DeltaGenerator]:
-    """Show a lesson's title beside the New sample button. Return its charts and its two columns."""
+def _show_lesson(lesson: Pictured, claim: str, *, story: str, notice: str) -> DeltaGenerator:
+    """Show a lesson's story and sliders beside its results, and return the column of the results."""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(claim, anchor=False, width="stretch")
         _new_sample(lesson)
     shown = picture(lesson)
     left, right = _halves()
-    return shown, left, right
+    with left:
+        st.markdown(story)
+        for name in lesson.stops():
+            _slider(lesson, name, shown)
+    with right:
+        if shown.paragraphs:
+            _verdicts(shown)
+        if not shown.charts:
+            st.info(NOT_CONVERGED)
+    for key in shown.charts:
+        with left if key == "hormone" else right:  # That chart draws the slider's meaning, and is no result.
+            drawing.moving_chart(shown, key)
+    with left:
+        _notice(notice)
+    return right
 
 
 REPORTED: dict[ScaleName, str] = {
@@ -379,17 +365,11 @@ def _slider(lesson: Pictured, name: str, shown: LiveView | None) -> None:
         value=getattr(lesson, name),
         key=f"learn:{kind.__name__}:{name}",
         write=lambda value: _change_controls(kind, **{name: value}),
-        frame_at=partial(_frame, shown, lesson, name) if shown else None,
+        frame_at=(lambda value: picture(lesson.replace(**{name: value})).frame_over(shown))
+        if shown
+        else None,
         help=field.description,
     )
-
-
-def _frame(shown: LiveView, lesson: Pictured, name: str, value: float) -> Frame:
-    """Compute the charts for a slider position during a drag, or return None if its data are invalid."""
-    try:
-        return picture(lesson.replace(**{name: value})).frame_over(shown)
-    except DataError:
-        return None
 
 
 def _new_sample(lesson: Pictured) -> None:

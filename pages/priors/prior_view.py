@@ -19,10 +19,8 @@ def fixed_priors_sentence(model: Model) -> str:
 
 def prior_sentence(prior: Prior, parameter: str, units: Units) -> str:
     """Return a sentence giving the range of values that a prior considers likely."""
-    allowed, units = (
-        prior_summaries.prior_interval(prior, parameter, units.level),
-        units.for_parameter(parameter),
-    )
+    allowed = prior_summaries.prior_interval(prior, parameter, units.level)
+    units = units.for_parameter(parameter)
     # Each end is rounded by itself, since those of a skewed prior can differ a thousandfold.
     lower = units.number(allowed.lower)
     upper = units.number(allowed.upper) + f" {units.suffix}" * on_effect_scale(parameter)

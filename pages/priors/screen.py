@@ -59,11 +59,8 @@ def show_sliders(model: Model, name: str, scene: Scene | None) -> None:
         )
     if note := f"{dial.note} {NOTES.get(name, '')}".strip():  # the width's slider is the last
         st.caption(note)
-    if (
-        is_spread(name)
-        and name != "rho_sd"
-        and isinstance(prior, distributions.Cauchy | distributions.Normal)
-    ):
+    has_shapes = is_spread(name) and name != "rho_sd"
+    if has_shapes and isinstance(prior, distributions.Cauchy | distributions.Normal):
         width = prior.scale if isinstance(prior, distributions.Cauchy) else prior.sd
         families: dict[str, Prior] = {
             "cauchy": distributions.cauchy(width),

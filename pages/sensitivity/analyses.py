@@ -230,12 +230,8 @@ def leave_one_out_tab(fit: Fit) -> None:
         return
     if found:
         refits = found.rows(STUDIES_SHOWN)
-        _choosable_chart(
-            found,
-            lambda own: charts.refit_chart(own.fit, own.rows(STUDIES_SHOWN), zoom=True),
-            refits,
-            "influence",
-        )
+        draw = partial(charts.refit_chart, zoom=True)
+        _choosable_chart(found, lambda own: draw(own.fit, own.rows(STUDIES_SHOWN)), refits, "influence")
         _reasons(refits)
         _numbers(found.table, "influence", f"All {len(found.refits):,} as a table")
 
@@ -254,8 +250,8 @@ def filter_tab(fit: Fit) -> None:
         column, cut = found_columns[name], None
         if column.cuts:
             bound = links.bind_view("cut", column.cuts, column.middle)
-            cut = st.select_slider(
-                "Cut in two at", column.cuts, format_func=regression.as_level, width=320, **bound
+            cut = st.selectbox(
+                "Split in two at", column.cuts, format_func=regression.as_level, width=140, **bound
             )
         ways = {False: "Without each group", True: "Each group alone"}
         bound = links.bind_view("alone", ways, False)

@@ -1,6 +1,8 @@
 """Putting a chart on screen, in the form that the browser redraws fastest."""
 
-from collections.abc import Mapping, Sequence
+import json
+import re
+from collections.abc import Sequence
 from typing import Any
 from uuid import uuid4
 
@@ -55,21 +57,8 @@ def spec(figure: style.Chart) -> Spec:
     # Altair names a table after its contents. With steady names the browser swaps the data, and keeps the chart.
     steady = {name: f"table_{number}" for number, name in enumerate(datasets)}
     tables = {steady[name]: _table(rows) for name, rows in datasets.items()}
-    return _renamed(found, steady) | {"datasets": tables}
-
-
-def _renamed(part: Any, names: Mapping[str, str]) -> Any:
-    """Return part of a specification with its datasets renamed."""
-    if isinstance(part, list):
-        return [_renamed(item, names) for item in part]
-    if not isinstance(part, dict):
-        return part
-    return {
-        key: value | {"name": names.get(value["name"], value["name"])}
-        if key == "data" and "name" in value
-        else _renamed(value, names)
-        for key, value in part.items()
-    }
+    text = re.sub(r"data-[0-9a-f]+", lambda name: steady.get(name[0], name[0]), json.dumps(found))
+    return dict(json.loads(text), datasets=tables)
 
 
 def _table(rows: Sequence[style.Row]) -> pa.Table:

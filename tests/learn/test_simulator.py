@@ -75,7 +75,7 @@ def test_corners_give_a_result_unless_the_studies_cannot(counts, end):
     else:
         assert list(sample.effects) == [departures.NAIVE_MODEL]
         assert "Add a controlled before-after study" in sample.refusals[departures.POOLED_MODEL]
-    truth_chart(sample, world.effect, Window(-0.5, 0.4, 32), 300).to_dict()
+    truth_chart(world, Window(-0.5, 0.4, 32), 300).to_dict()
 
 
 def test_a_baseline_near_zero_is_explained():

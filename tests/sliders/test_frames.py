@@ -46,7 +46,8 @@ def test_there_is_no_frame_for_another_legend_or_a_bad_value():
     assert at_default.frame(prior(0, 1)) is None
     assert moved.frame(prior(0.1, 0.002)), "an axis can grow"
     assert moved.frame(prior(0.9, 0.01)), "a warning that appears waits until the hand rests"
-    assert moved.frame({"pp_trend_shift": float("nan")}) is None
+    source = FrameSource({"shift": lambda value: moved.frame({"pp_trend_shift": value})})
+    assert json.loads(Drag(source.token, "shift").message("nan")) == [None, None]
 
 
 @pytest.mark.parametrize("options", [{}, {"robust_heterogeneity": True}])

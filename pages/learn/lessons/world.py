@@ -7,6 +7,7 @@ studies, so a slider moves the picture and does not shuffle it.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -156,9 +157,8 @@ def _rows(
         arms = {group: _arm(world, *path) for group, path in paths.items()}
         for group, time in OBSERVED_CELLS[design]:
             columns[f"mean_{time}_{group}"], columns[f"sd_{time}_{group}"] = arms[group][time]
-        if (
-            traits.has_change_scores
-        ):  # a percentage needs the control group's baseline, and a ratio needs both
+        # A percentage needs the control group's baseline, and a ratio needs both.
+        if traits.has_change_scores:
             lenders = GROUPS if scale.display.log_axis else GROUPS[:1]
             columns |= {f"mean_pre_{group}": arms[group]["pre"][0] for group in lenders}
         if traits.has_baseline:  # the third SD gives the before-after correlation
@@ -249,7 +249,7 @@ class BothModels:
     effects: Mapping[str, Marginal]
     refusals: Mapping[str, str]
 
-    @property
+    @cached_property
     def estimates(self) -> Estimates:
         """The median and interval from each model that could be fitted."""
         return {model: estimate(effect, UNITS.level) for model, effect in self.effects.items()}

@@ -63,7 +63,8 @@ class Drag:
             frame_at, value = _sources[self.token].sliders[self.slider], float(position)
         except (KeyError, ValueError):
             return "[null, null]"
-        with _at_a_time:
+        frame = None
+        with _at_a_time, suppress(DataError, FitError):  # A run of the script will explain these.
             jobs.wait_for_interactive()
             frame = frame_at(value)
         for chart, tables in frame["tables"].items() if frame else ():
@@ -162,13 +163,8 @@ class Scene:
         return cls(fit, picture_of, lambda analysis: replace(fit, analysis=analysis))
 
     def frame(self, changes: Mapping[str, Any]) -> Frame:
-        """Refit with these changed settings and return the frame, or None if the fit fails or the layout
-        changes.
-        """
-        try:
-            moved = self.picture_of(self.fit_of(self.fit.analysis.with_settings(**changes)))
-        except (DataError, FitError):
-            return None
+        """Refit with these changed settings and return the frame, or None if the layout changes."""
+        moved = self.picture_of(self.fit_of(self.fit.analysis.with_settings(**changes)))
         return moved.frame_over(self.picture)
 
 
