@@ -4,6 +4,7 @@ See "Computation" in docs/model.md. Points are (D, N): N points in the D coordin
 """
 
 import math
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import NamedTuple
@@ -31,6 +32,8 @@ FIRST_POINTS, ROUND_POINTS, MAX_POINTS = 512, 2048, 50_000
 # If this share of the first points is effective, a small top-up suffices: TOP_UP points for each effective point
 # that is lacking, rounded up to whole blocks, which keep Sobol points balanced.
 GOOD_EFFICIENCY, TOP_UP, SOBOL_BLOCK = 0.2, 1.3, 128
+# A fitted mixture's variances are multiplied by this, so that it finds the parts of a tail that have no points yet.
+WIDENING = 1.3
 # Each Sobol sequence is cut into this many batches, whose disagreement estimates the Monte Carlo error.
 BATCHES = 8
 
@@ -128,14 +131,15 @@ def sample_posterior(model: Model, target_error: float = TARGET_INTERVAL_ERROR) 
             growth = np.clip((pooled.error / target_error) ** 1.5 - 1, growth, 1)
         if drawn + ROUND_POINTS > MAX_POINTS:
             break
-        size = 2 ** round(math.log2(np.clip(growth * drawn, ROUND_POINTS, MAX_POINTS - drawn)))
+        size = min(2 ** round(math.log2(max(growth * drawn, ROUND_POINTS))), MAX_POINTS - drawn)
         # A mixture that is fitted to few points fits their noise, which makes their weights too small.
         if drawn <= ROUND_POINTS and ess > GOOD_EFFICIENCY * drawn:
             top_up = SOBOL_BLOCK * math.ceil(TOP_UP * (MIN_ESS - ess) / SOBOL_BLOCK)
             sample.add(main := main.refitted(sample.points, wanted), top_up if ess < MIN_ESS else size)
         else:
             mixture = mixture.with_part_at(sample.points[:, wanted.argmax()])  # where points are most lacking
-            sample.add(mixture := mixture.refitted(sample.points, wanted), size)
+            mixture = mixture.refitted(sample.points, wanted)
+            sample.add(replace(mixture, scales=WIDENING * mixture.scales), size)
     if reliable:
         return sample.pooled(reliable[0], np.inf).posterior(model, reliable[1])
     raise FitError(

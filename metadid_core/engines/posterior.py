@@ -36,7 +36,7 @@ Contrast = Mapping[str, Floats | float]
 _RULES = [(hermegauss(3), 0.15), *5 * [(hermegauss(7), 0.4)]]
 # The base size of the pilot sample, and the standard error that predicting the other points may add to the ends of
 # the 95% interval, as a share of its width.
-PILOT, MAX_ERROR = 32, 0.001
+PILOT, MAX_ERROR = 32, 0.0008
 POOLED, NEW_STUDY = "treatment_effect_mean", "treatment_effect_new"
 #: The SD of true effects with the variation over follow-up, in a model that has a slope on follow-up.
 TOTAL_SD = "treatment_effect_total_sd"

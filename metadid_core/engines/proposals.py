@@ -269,4 +269,4 @@ def _standard_t_points(dimension: int, count: int, seed: int) -> Floats:
     """Return Sobol points, (1 + dimension, count): a uniform coordinate, then a standard multivariate Student-t."""
     uniform = qmc.Sobol(dimension + 2, rng=seed).random_base2((count - 1).bit_length())[:count].T + 2.0**-31
     df = dimension + EXTRA_DF
-    return np.vstack([uniform[0], ndtri(uniform[2:]) * np.sqrt(df / chdtri(df, uniform[1]))])
+    return np.vstack([uniform[-1], ndtri(uniform[1:-1]) * np.sqrt(df / chdtri(df, uniform[0]))])

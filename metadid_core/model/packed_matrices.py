@@ -49,8 +49,10 @@ class Factors:
 
     def __init__(self, covariances: Floats, size: int) -> None:
         self._shape = covariances.shape[1:]
-        # LAPACK works in place on matrices that are stored column by column.
-        self._roots = np.take(covariances.reshape(len(covariances), -1).T, places(size), axis=1).mT
+        # LAPACK works in place on matrices that are stored column by column, and reads only their lower triangles.
+        (rows, columns), squares = pairs(size), np.empty((covariances[0].size, size * size))
+        squares[:, columns * size + rows] = covariances.reshape(len(covariances), -1).T
+        self._roots = squares.reshape(-1, size, size).mT
         for root in self._roots:
             if dpotrf(root, _LOWER, False, _IN_PLACE)[1]:
                 root.fill(np.nan)  # Rounding has made it singular, as it does at absurd spreads.

@@ -46,6 +46,13 @@ def test_an_end_on_a_faint_far_plateau_is_steady(shared):
     assert ends == pytest.approx([1.4, 1.4], abs=0.035)
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_the_far_tail_of_a_trend_that_one_study_measures_is_reached(seed):
+    # In this tail the post-only trials' divisor is several times its estimate. The 2.5% quantile of 48,000 draws
+    # from Stan is −0.81, with a Monte Carlo error of about 0.02.
+    assert live(fault("one_trend_for_eleven"), seed=seed).estimate().lower == pytest.approx(-0.81, abs=0.05)
+
+
 def test_a_mixture_of_normals_can_be_a_student_t():
     precisions = stats.gamma.ppf((np.arange(20_000) + 0.5) / 20_000, 2, scale=1 / 2)
     mixture = Mixture(np.full(20_000, 3.0), precisions**-0.5, np.full(20_000, 1 / 20_000)).merged
