@@ -40,8 +40,8 @@ def effect_evidence(model: Model, medians: Draws, *, as_pooled: bool = False) ->
     weights, on_imbalance = np.eye(3)[[EFFECT] * len(V)], blocks.loadings[..., GAMMA]
     weights[:, BASELINE_DIFFERENCE] = -on_imbalance[:, EFFECT] * on_imbalance[:, BASELINE_DIFFERENCE]
     if as_pooled:
-        weights = np.linalg.solve(V, blocks.loadings[..., THETA, None])[..., 0]
-        weights /= np.vecdot(weights, blocks.loadings[..., THETA])[:, None]
+        pull = np.linalg.solve(V, blocks.loadings[..., THETA, None])[..., 0]
+        weights = pull / np.vecdot(pull, blocks.loadings[..., THETA])[:, None]
     means[:, THETA] = 0
     corrected = blocks.observed - blocks.offsets - np.matvec(blocks.loadings, means)
     return np.vecdot(weights, corrected), np.vecdot(weights, np.matvec(V, weights))

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from metadid_core.engines import NEW_STUDY, FitError, Posterior, live, memo, prepared_model, stan
 from metadid_core.engines import POOLED as POOLED
-from metadid_core.engines import FitError, Posterior, live, memo, prepared_model, stan
 from metadid_core.model import (
     THETA,
     Analysis,
@@ -76,6 +76,11 @@ class Fit:
         """The formatter that prints this fit's numbers in the user's units."""
         units = Units.of(self.settings, self.model.base, self.model.unit)
         return replace(units, tested=Tested(self.estimate(), self.boundary))
+
+    @property
+    def common_units(self) -> Units:
+        """The formatter that rounds like the pooled effect, so that another effect reads the same everywhere."""
+        return self.units.for_column([self.estimate()])
 
     @property
     def parameters(self) -> list[str]:
@@ -293,7 +298,7 @@ class Fit:
 
     @cached_property
     def _caveats(self) -> dict[str, list[str]]:
-        return caveats.caveats_of(self.model, self.estimate(), self.estimate("treatment_effect_new"))
+        return caveats.caveats_of(self.model, self.estimate(), self.estimate(NEW_STUDY))
 
     @property
     def doubts(self) -> list[str]:
@@ -355,7 +360,7 @@ class Fit:
         lines = [
             *self.headline,
             f"This is based on {self.study_count} ({counts}).",
-            f"The predicted effect in a new study is {self.units.full(self.estimate('treatment_effect_new'))}.",
+            f"The predicted effect in a new study is {self.common_units.full(self.estimate(NEW_STUDY))}.",
             *self.absolute_sentences,
             *uninformative_sentences(self.analysis),
             *filter(None, [self.departures]),

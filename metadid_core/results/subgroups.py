@@ -237,7 +237,7 @@ def subgroup_effects(fit: Fit, column: str, cut: float | None = None) -> Subgrou
             below = probability_below(marginal, 0)
             differences.append(Difference(of, against, estimate(marginal, level), below, fit.units.minus))
     found = tuple(_subgroup(fit.model, name, groups[name], effects[name], own_trends) for name in names)
-    singles, units = tuple(name for name in every if name not in groups), column_units(fit)
+    singles, units = tuple(name for name in every if name not in groups), fit.common_units
     spread = source.estimate("treatment_effect_sd")
     return Subgroups(column, found, tuple(differences), spread, units, singles, source, own_trends)
 
@@ -251,11 +251,6 @@ def every_subgrouping(fit: Fit, choices: ForestChoices) -> Iterator[Subgroups]:
         with suppress(DataError, FitError):  # the forest plot says so
             if found := subgroup_effects(fit, column, cut):
                 yield found
-
-
-def column_units(fit: Fit) -> Units:
-    """Return units that round like the pooled effect, so that a subgroup reads the same everywhere."""
-    return fit.units.for_column([fit.estimate()])
 
 
 def size_text(rows: Sequence[Comparison]) -> str:

@@ -178,7 +178,7 @@ def notes(subject: ExportedOutcome) -> pd.DataFrame:
     lines = [
         f"{fit.study_count}: {counts}",
         *fit.headline,
-        f"Effect in a new study: {fit.units.full(fit.estimate('treatment_effect_new'))}",
+        f"Effect in a new study: {fit.common_units.full(fit.estimate('treatment_effect_new'))}",
         *fit.absolute_sentences,
         *(f"Caution: {caution}" for caution in (*fit.doubts, *fit.caveats)),
         *(note for note in (*fit.notes, *fit.assumptions) if note not in (*fit.doubts, *fit.caveats)),

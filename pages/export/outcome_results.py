@@ -242,7 +242,7 @@ class OutcomeResults:
             f"Heterogeneity, the SD of true effects between studies, is {units.for_spread().full(fit.heterogeneity)}.",
             _i_squared_sentence(fit),
             f"The {100 * units.level:g}% prediction interval, for the true effect in a new, similar study, is "
-            f"{units.range(fit.estimate('treatment_effect_new'))} ({units.name}).",
+            f"{fit.common_units.range(fit.estimate('treatment_effect_new'))} ({units.name}).",
             f"See {_labels([*forest, parameters])}.",
         )
         self.main.say(*fit.absolute_sentences)

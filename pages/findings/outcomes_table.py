@@ -183,7 +183,7 @@ def row(found: OutcomeFinding, instead: str = "", *, name_level: bool = False) -
     """Return one outcome's row. If `instead` is given, it replaces the alternatives, which are then not fitted."""
     cells = [_cell(f"{found.studies:,}", str(found.people))]
     if found.fit and found.pooled:
-        units = found.fit.units.for_column([found.pooled])  # so that both estimates are rounded alike
+        units = found.fit.common_units  # so that both estimates are rounded alike
         unit = "" if found.fit.settings.analysis_scale.has_unit and not units.unit else units.suffix
         interval = units.range(found.pooled) + f" ({units.level_name})" * name_level
         pooled = units.center(found.pooled), interval

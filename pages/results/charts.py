@@ -8,7 +8,7 @@ import numpy as np
 
 from metadid_core.charts import Curve, Window, density_chart, interval_chart, style
 from metadid_core.model import BETA, extrapolation, posterior_predictive, regression
-from metadid_core.results import Fit, Subgroups, moderators, per_study, study_results, subgroups
+from metadid_core.results import Fit, Subgroups, moderators, per_study, study_results
 from metadid_core.studies import count_of
 from metadid_core.wording import caveats, departures, joined, parameter_label
 from pages.shared.fit_sentences import probability_of_benefit
@@ -204,7 +204,7 @@ def bubble_caption(fit: Fit) -> str:
 
 def bubble_chart(fit: Fit, covariate: moderators.Covariate) -> alt.LayerChart:
     """Plot each study's bias-corrected, unshrunk effect against a covariate, with the fitted line."""
-    units, effects, rows = subgroups.column_units(fit), per_study.face_values_less_bias(fit).tolist(), []
+    units, effects, rows = fit.common_units, per_study.face_values_less_bias(fit).tolist(), []
     for result, at, effect in zip(study_results(fit), covariate.values, effects, strict=True):
         words = {"name": result.study.id, "at": f"{at:g}", "text": units.number(effect, units.precision)}
         marks = {"x": at, "value": units.display.position(effect), "size": max(result.weight, 0)}

@@ -283,7 +283,7 @@ def certainty_cards(fit: Fit) -> dict[tuple[str, str, str], str]:
             "The probability that the true average effect goes this way, by more than the smallest effect that "
             "matters. The second number is the same probability for the true effect in one new, similar study."
         ),
-        ("Effect in a new study", units.range(new), level): glossary.define("prediction interval"),
+        ("Effect in a new study", fit.common_units.range(new), level): glossary.define("prediction interval"),
         spread: glossary.define("heterogeneity"),
     }
 

@@ -68,7 +68,7 @@ def threshold_text(fit: Fit, boundary: float) -> str:
 
 def why_naive_differs(fit: Fit, naive: Estimate) -> str:
     """Return one sentence on why the naive effect differs from the pooled one, or that it does not."""
-    units = fit.units.for_column([fit.estimate()])
+    units = fit.common_units
     if units.center(naive) == units.center(fit.estimate()):
         return "Here the correction leaves the estimate almost unchanged."
     gap = compare_methods(fit).gap
@@ -183,7 +183,7 @@ def parameter_table(fit: Fit) -> pd.DataFrame:
 
     Numbers are rounded like the pooled effect, except for covariates' slopes, which can be of any size.
     """
-    rows, common = [], fit.units.for_column([fit.estimate()])
+    rows, common = [], fit.common_units
     for name in fit.parameters:
         units, estimate = (fit.units if "_cov[" in name else common).for_parameter(name), fit.estimate(name)
         rows.append(

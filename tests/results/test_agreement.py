@@ -18,6 +18,7 @@ from pages.export.script import script
 from pages.export.subject import ExportedOutcome
 from pages.results.charts import bubble_caption, bubble_chart
 from pages.results.forest.content import text_columns
+from pages.shared.fit_sentences import parameter_table
 from tests.results.reading import Drawn, near
 from tests.tables import FULL_TRUST, literature, live
 
@@ -76,6 +77,13 @@ def test_ratios_can_be_read_off_the_axes_of_charts_that_cut_off_their_marks():
     assert drawn.read(drawn.layers("symbol")[0], "x", log=True) == near(np.exp(funnel(fit).values))
     for chart in (overview_chart(fit, overview(fit)), tipping_chart(tipping_point(fit))):
         assert not {"0.01", "10"} & set(Drawn(chart).texts())
+
+
+def test_the_prediction_interval_has_the_same_digits_in_the_summary_the_notes_and_the_table():
+    fit = live(literature((20, 0, 0, 0), sigma_effect=0.3), scale="smd")
+    interval = parameter_table(fit).set_index("Quantity").loc["Effect in a new study", "95% interval"]
+    assert interval != fit.units.range(fit.estimate("treatment_effect_new"))  # which has one decimal fewer
+    assert interval in str(fit) and interval in " ".join(SHEETS["Notes"].make(exported(fit))["Note"])
 
 
 def test_compare_says_why_a_randomised_study_is_not_pooled_at_its_face_value():

@@ -194,8 +194,7 @@ class Forest:
 
 def forest(fit: Fit, choices: ForestChoices) -> Forest:
     """Build the content of the forest plot from a fit and the user's options."""
-    units, results = subgroups.column_units(fit), study_results(fit)
-    column = subgroups.grouping_column(fit, choices)
+    units, results, column = fit.common_units, study_results(fit), subgroups.grouping_column(fit, choices)
     groups = subgroups.subgroup_rows(fit, column, choices.cut) if column else {}
     found, failure = None, []
     if column and choices.subtotals:
