@@ -157,11 +157,11 @@ def test_a_frame_of_the_threshold_is_what_the_release_shows(page, live_server, s
 
 def test_the_warnings_catch_up_when_the_hand_rests(page, live_server):
     harness.open_screen(page, live_server, "priors")
-    fill(page, "Type a value for Width (SD)", "1")
+    fill(page, "Type a value for Width (SD)", "5")
     harness.wait_until_idle(page)
     hold(page, "Centre", 0.5, may_rest=True)
     page.mouse.move(*point_on(page, "Centre", 0.95), steps=4)
-    moved = EXAMPLE.with_settings(priors={POOLED: normal(0.9, 0.01)})
+    moved = EXAMPLE.with_settings(priors={POOLED: normal(0.9, 0.05)})
     expect_headline(page, moved)
     expect(page.locator(".slider-frame")).to_have_count(0)
     expect(page.locator(".st-key-warnings")).to_contain_text(next(iter(live_fit(moved).warnings)))

@@ -45,7 +45,7 @@ def test_there_is_no_frame_for_another_legend_or_a_bad_value():
     moved = Scene(live_fit(EXAMPLE.with_settings(**prior(0, 1))), partial(priors, POOLED))
     assert at_default.frame(prior(0, 1)) is None
     assert moved.frame(prior(0.1, 0.002)), "an axis can grow"
-    assert moved.frame(prior(0.9, 0.01)), "a warning that appears waits until the hand rests"
+    assert moved.frame(prior(0.9, 0.05)), "a warning that appears waits until the hand rests"
     source = FrameSource({"shift": lambda value: moved.frame({"pp_trend_shift": value})})
     assert json.loads(Drag(source.token, "shift").message("nan")) == [None, None]
 
