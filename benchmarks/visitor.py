@@ -96,8 +96,8 @@ class Visitor:
                         drag.frames += [(value, text) for text in frame["paragraphs"].get("headline", [])[:1]]
                         drag.redraws += 1
                 hand.cancel()
-            await self._move(key, thumb(), gesture)
-            drag.redraws += 1
+                await self._move(key, thumb(), gesture)  # as a browser does not wait for the socket to close
+                drag.redraws += 1
 
     async def _move(self, key: str, value: float, gesture: int) -> None:
         """It cuts short any run that is under way, and returns when its own has been drawn."""
