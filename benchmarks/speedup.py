@@ -2,7 +2,8 @@
 
 python -m benchmarks.speedup [CASE …]
 
-`lopsided` and `tiano` need the tables in ../shared. `tiano` and `one_study` take half a minute each on the old code.
+`lopsided` and `tiano` need the tables in ../shared, and memory is read from Linux.
+`tiano` and `one_study` take half a minute a turn on the old code.
 """
 
 import os
@@ -23,9 +24,10 @@ from tests.tables import literature, reference, renamed
 
 ROOT, EARLIER = Path(__file__).parents[1], "6c97af9"
 SHARED = ROOT.parent / "shared"
-# Fits each table that it is sent, and answers with the processor's seconds, Stan's included, and the effective draws.
+# Fits each table that it is sent. It answers with the processor's seconds, Stan's included, the effective draws, the
+# interval's ends, and the most memory that it has held.
 WORKER = """
-import os, pickle, sys, time
+import os, pickle, re, sys, time
 from metadid_core import meta_did
 from metadid_core.results.sensitivity.specifications import specification_curve
 
@@ -36,10 +38,12 @@ while sys.stdin.buffer.peek():
     table, settings, with_curve = pickle.load(sys.stdin.buffer)
     start = clock()
     fit = meta_did(table, **settings)
-    fit.estimate()
+    effect = fit.estimate()
     if with_curve:
         specification_curve(fit)
-    print(clock() - start, fit.posterior.diagnostics.ess, flush=True)
+    seconds = clock() - start
+    megabytes = int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]) / 1024
+    print(seconds, fit.posterior.diagnostics.ess, effect.lower, effect.upper, megabytes, flush=True)
 """
 
 
@@ -64,20 +68,20 @@ def tiano() -> pd.DataFrame:
 #: Each case's table, its settings and its number of turns
 CASES: dict[str, tuple[Callable[[], pd.DataFrame], dict[str, Any], int]] = {
     "usual": (fifty, {}, 40),
-    "student_t": (fifty, {"robust_heterogeneity": True}, 9),
+    "student_t": (fifty, {"robust_heterogeneity": True}, 20),
     "multiplier": (
         lambda: fifty().assign(kind=np.resize(list("abc"), 50)),
         {"multiplicative_covariates": ["kind"]},
         9,
     ),
     "large": (lambda: literature((800, 400, 400, 400), n=(20, 80)), {}, 3),
-    "lopsided": (lambda: read_table(SHARED / "faults" / "files" / "slow_live.csv"), {}, 5),
+    "lopsided": (lambda: read_table(SHARED / "faults" / "files" / "slow_live.csv"), {}, 20),
     "stan": (fifty, {"engine": "stan"}, 5),
     "curve": (fifty, {}, 1),
     "tiano": (
         tiano,
         {"assumed_rho": 0, "baseline_imbalance": "estimated"},
-        1,
+        3,
     ),
     "one_study": (one_study, {}, 1),
 }
@@ -106,27 +110,40 @@ def earlier_checkout() -> Iterator[Path]:
         yield Path(folder)
 
 
+def compared(name: str, folder: Path) -> str:
+    """Return a case's row of the table. Each pair of figures is the earlier commit's and then this checkout's."""
+    make, settings, count = CASES[name]
+    table, settings = make(), {"engine": "live"} | settings
+    with worker(folder) as then, worker(ROOT) as now:
+        for process in (then, now):  # A first fit loads the libraries, and may compile.
+            turn(process, fifty(), {"engine": settings["engine"]}, False)
+        # The usual fit keeps its seed, as it does while a slider moves.
+        seeds = [{} if name == "usual" else {"seed": i + 1} for i in range(count)]
+        requests = ((renamed(table, i), settings | seed, name == "curve") for i, seed in enumerate(seeds))
+        turns = np.array([(turn(then, *request), turn(now, *request)) for request in requests])
+    seconds, draws, lower, upper, megabytes = np.moveaxis(turns, -1, 0)
+    old, new = np.median(seconds, axis=0)
+    old_rate, new_rate = draws.sum(axis=0) / seconds.sum(axis=0)
+    moves = np.maximum(lower.std(axis=0), upper.std(axis=0)) / (upper - lower).mean(axis=0)
+    cells = [
+        f"{1000 * old:,.1f}, {1000 * new:,.1f} ms",
+        f"{old / new:.1f}",
+        f"{new_rate / old_rate:.1f}",
+        "{:.2%}, {:.2%}".format(*moves) if name != "usual" and count > 1 else "",
+        "{:.0f}, {:.0f} MB".format(*megabytes[-1]),
+    ]
+    return f"| {name} | {' | '.join(cells)} |"
+
+
 def main() -> None:
+    print(f"Each pair is {EARLIER} and then this checkout.")
+    print(
+        "| Case | Time | Times as fast | In effective draws a second | SD of an end between seeds | Memory |"
+    )
+    print("|---|--:|--:|--:|--:|--:|")
     with earlier_checkout() as folder:
-        print(
-            f"| Case | {EARLIER} | Now | Times as fast | In effective draws a second |\n|---|--:|--:|--:|--:|"
-        )
-        with worker(folder) as then, worker(ROOT) as now:
-            for name in sys.argv[1:] or CASES:
-                make, settings, count = CASES[name]
-                table, settings = make(), {"engine": "live"} | settings
-                for process in (then, now):  # A first fit loads the libraries, and may compile.
-                    turn(process, fifty(), {"engine": settings["engine"]}, False)
-                # The usual fit keeps its seed, as it does while a slider moves.
-                seeds = [{} if name == "usual" else {"seed": i + 1} for i in range(count)]
-                requests = (
-                    (renamed(table, i), settings | seed, name == "curve") for i, seed in enumerate(seeds)
-                )
-                turns = np.array([(turn(then, *request), turn(now, *request)) for request in requests])
-                old, new = np.median(turns[..., 0], axis=0)
-                old_rate, new_rate = turns[..., 1].sum(axis=0) / turns[..., 0].sum(axis=0)
-                times = f"{1000 * old:,.1f} ms | {1000 * new:,.1f} ms"
-                print(f"| {name} | {times} | {old / new:.1f} | {new_rate / old_rate:.1f} |", flush=True)
+        for name in sys.argv[1:] or CASES:
+            print(compared(name, folder), flush=True)
 
 
 if __name__ == "__main__":

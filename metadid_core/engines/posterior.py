@@ -31,9 +31,8 @@ from metadid_core.model import (
 #: The coefficients of a linear combination of coefficients. They may differ from point to point, as multipliers
 #: do.
 Contrast = Mapping[str, Floats | float]
-# The Gauss-Hermite rules to apply in turn, each with the largest correction, in SDs, that counts as
-# converged.
-_RULES = [(hermegauss(3), 0.15), *5 * [(hermegauss(7), 0.4)]]
+# The Gauss-Hermite rules that are applied in turn, until one moves a normal by less than SETTLED of its SD.
+_RULES, SETTLED = [hermegauss(3), *5 * [hermegauss(7)]], 0.4
 # The base size of the pilot sample, and the standard error that predicting the other points may add to the ends of
 # the 95% interval, as a share of its width.
 PILOT, MAX_ERROR = 32, 0.0008
@@ -110,7 +109,7 @@ def _quadrature(squares: LeastSquares, points: Draws, c: Floats, chosen: Indices
     coefficients = np.array([points[name][chosen] for name in squares.model.coefficients])
     means, sds, drawn = start[0, chosen], np.exp(start[1, chosen]), np.empty(len(chosen))
     unsettled = np.arange(len(chosen))
-    for (nodes, weights), tolerance in _RULES:
+    for nodes, weights in _RULES:
         moved = np.zeros(len(chosen))
         for part in squares.passes(len(unsettled)):
             own = unsettled[part]
@@ -125,12 +124,9 @@ def _quadrature(squares: LeastSquares, points: Draws, c: Floats, chosen: Indices
             likelihood.normalise(shares)
             shift = nodes @ shares
             stretch = np.sqrt(np.maximum(nodes**2 @ shares - shift**2, 0.1))
-            means[own], sds[own], moved[own] = (
-                mean + sd * shift,
-                sd * stretch,
-                np.hypot(shift, np.log(stretch)),
-            )
-        if not len(unsettled := np.flatnonzero(moved > tolerance)):
+            means[own], sds[own] = mean + sd * shift, sd * stretch
+            moved[own] = np.hypot(shift, np.log(stretch))
+        if not len(unsettled := np.flatnonzero(moved > SETTLED)):
             break
     # Where quadrature did not converge, use a narrow normal at the point's own sampled value.
     means[unsettled], sds[unsettled] = drawn[unsettled], sds[unsettled] / 10

@@ -150,7 +150,7 @@ class HeavyTails:
         """The factor by which each normal of the mixture reduces the information on the effect, (J, k, N)."""
         widening = self._additions * self.information
         widening += 1  # in place, here and below, since these are the largest arrays of a fit
-        return np.reciprocal(widening, out=widening)
+        return np.divide(1, widening, out=widening)
 
     @cached_property
     def _heights(self) -> Floats:
