@@ -64,7 +64,7 @@ _PICKED = (
 def departures_of(model: Model, units: Units, left_out: Sequence[str], most_names: int = 6) -> str | None:
     """Return a sentence listing the changed assumptions, priors and exclusions, or None if there are none."""
     parts = [*_assumptions(model, units), *_priors(model, units)]
-    if model.settings.exclude:
+    if left_out:
         parts.append(f"{label('exclude')}: {listed(left_out, most_names)}")
     return f"Changed from the defaults. {'. '.join(parts)}." if parts else None
 

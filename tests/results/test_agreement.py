@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from metadid_core.charts.sensitivity import overview_chart, tipping_chart
+from metadid_core.importing import to_dataset
 from metadid_core.results import compare_methods, egger_test, funnel, moderators, per_study, study_results
 from metadid_core.results.sensitivity.overview import alternatives, overview
 from metadid_core.results.sensitivity.subsets import columns
 from metadid_core.results.sensitivity.tipping import tipping_point, tipping_settings
 from metadid_core.review import ForestChoices, OutcomeAnalysis
-from metadid_core.studies import find_warnings
+from metadid_core.studies import check, find_warnings
 from pages.checks.check_charts import funnel_caption, funnel_chart
 from pages.compare.comparison_view import gap_chart, gap_sentence
 from pages.export.datasheets import SHEETS
@@ -158,3 +159,9 @@ def test_a_long_number_is_shortened_in_the_table_of_studies_the_forest_plot_and_
     assert list(columns(fit)["dose"].groups(10 / 3)) == ["below 3.333", "3.333 or more"]
     column = next(text_columns(fit.analysis, ForestChoices(own_columns=("dose",)), fit.units))
     assert [column.of_row(result) for result in study_results(fit)] == shown
+
+
+def test_an_empty_repeat_of_a_study_is_not_reported_as_left_out():
+    table = literature((4, 0, 0, 0))
+    table.loc[4, "study_id"] = table.loc[0, "study_id"]
+    assert live(table, exclude=[check(to_dataset(table)).ids[4]]).departures is None
