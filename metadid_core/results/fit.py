@@ -206,7 +206,8 @@ class Fit:
     def study_count(self) -> str:
         """The number of studies as text: "50 studies", "48 studies, 120 rows" or "9 of 10 studies"."""
         rows, names = self.model.studies, tables.typed_names(self.analysis.data.table)
-        used, total = len(by_study(rows)), len(set(map(tables.canonical, names)) - {""})
+        named = {*map(tables.canonical, names), *self.analysis.left_out_rows.values()} - {"", None}
+        used, total = len(by_study(rows)), len(named)
         count = f"{used:,} of {total:,}" if used < total else f"{used:,}"
         studies = f"{count} {'study' if count == '1' else 'studies'}"
         return f"{studies}, {len(rows):,} rows" if len(rows) > used else studies
