@@ -50,10 +50,11 @@ class Jacobian(NamedTuple):
     terms: Floats  # (2, P + 1, P + 1)
 
     def moments(self, given: "Conditional") -> Floats:
-        """Return the moments, (P + 1, P + 1, N), at the mode of u. `given` is the posterior without the Jacobian."""
+        """Return the moments, (P + 1, P + 1, N), near the mode of u. `given` is the posterior without the Jacobian."""
         mean, sd = given.of_sum(self.divisor[:-1, None])
         half = (mean - self.divisor[-1]) / 2
-        u = half + np.sqrt(half**2 + self.ratios * sd**2)
+        # It is kept above a half, since trends that vary widely let the mean divisor be 0 or less.
+        u = np.hypot(half + np.sqrt(half**2 + self.ratios * sd**2), 0.5)
         return self.terms.T @ np.array([1 / u, 1 / u**2])
 
 

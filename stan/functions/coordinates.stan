@@ -53,7 +53,7 @@ vector coefficients_jacobian(vector z, data matrix Xy, vector factors, int effec
   if (count > 0) {
     vector[P] half = mdivide_left_tri_low(factor, divisor[ : P]);
     real center = dot_product(half, half_solved) - divisor[P + 1];
-    real u = center / 2 + sqrt(square(center) / 4 + count * dot_self(half));
+    real u = hypot(center / 2 + sqrt(square(center) / 4 + count * dot_self(half)), 0.5);
     moments += terms[1] * inv(u) + terms[2] * inv_square(u);
     factor = cholesky_decompose(symmetrize_from_lower_tri(moments[ : P,  : P]));
     half_solved = mdivide_left_tri_low(factor, moments[ : P, P + 1]);

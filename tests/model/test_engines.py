@@ -164,6 +164,12 @@ def test_a_prior_far_from_the_data_is_explained_by_a_correlation(scale, centre):
     assert np.median(fit.draws("effect_trend_correlation")) < -0.99
 
 
+def test_a_prior_that_puts_the_mean_divisor_below_zero_is_fitted():
+    fit = live(reference("readme_mixed"), priors={"treatment_effect_mean": normal(0.9, 0.01)})
+    assert fit.estimate().value == pytest.approx(0.9, abs=0.01)
+    assert fit.estimate("time_trend_mean").value < -1
+
+
 def test_a_later_round_with_unreliable_weights_does_not_lose_the_fit(monkeypatch):
     usual, smoothed, shapes = live(reference()), live_engine.pareto_smoothed, iter([0.3])
     monkeypatch.setattr(live_engine, "MAX_POINTS", 6000)
