@@ -19,7 +19,7 @@ from metadid_core.engines import toolchain
 from tests.browser import harness
 from tests.browser.visitor import fill, point_on
 
-SECONDS, HAND = 1.5, 60  # the longest drag, and the hand's moves a second
+SECONDS, HAND = 1.5, 60  # one drag's length, and the hand's moves a second
 ENDS = (0.05, 0.95)  # how far along the slider a drag starts and ends
 MEANS = [f"example=mixed&scale={scale}" for scale in ("relative", "absolute", "smd", "ratio_of_means")]
 EVENTS = ["example=infections", "example=bcg", "example=bcg&scale=odds_ratio"]
@@ -92,7 +92,7 @@ def processor_seconds(server: harness.Server) -> tuple[float, float]:
     return own, sum(others)
 
 
-def drag(page: Page, server: harness.Server, label: str, seconds: float) -> list[float]:
+def drag(page: Page, server: harness.Server, label: str, crossing: float) -> list[float]:
     """The redraws a second, the server's and the browser's processor milliseconds for each, and the runs."""
     (first, y), (last, _) = (point_on(page, label, share) for share in ENDS)
     page.mouse.click(first, y)
@@ -100,9 +100,10 @@ def drag(page: Page, server: harness.Server, label: str, seconds: float) -> list
     page.mouse.down()
     page.evaluate(_COUNT)
     before, began = processor_seconds(server), time.perf_counter()
-    while (share := (time.perf_counter() - began) / seconds) < 1:
+    while (elapsed := time.perf_counter() - began) < SECONDS:
+        share = 1 - abs(1 - elapsed / crossing % 2)
         page.mouse.move(first + share * (last - first), y)
-        time.sleep(max(began + share * seconds + 1 / HAND - time.perf_counter(), 0))
+        time.sleep(max(began + elapsed + 1 / HAND - time.perf_counter(), 0))
     (redraws, runs), elapsed = page.evaluate("[redraws, runs]"), time.perf_counter() - began
     used = [now - then for now, then in zip(processor_seconds(server), before, strict=True)]
     page.mouse.up()
@@ -113,7 +114,8 @@ def drag(page: Page, server: harness.Server, label: str, seconds: float) -> list
 def measure(page: Page, server: harness.Server, slider: Locator, label: str) -> str:
     """Drag a slider, put it back, and return its cells of the table.
 
-    A slider with few stops has a short drag, so that each move of the hand reaches a new stop.
+    A slider with few stops is dragged back and forth, so that each move of the hand reaches another stop. It then
+    returns to positions whose fits may be cached.
     """
     stops, start = int(slider.get_attribute("max") or 0) + 1, slider.get_attribute("aria-valuetext")
     figures = drag(page, server, label, min(SECONDS, stops / HAND))
