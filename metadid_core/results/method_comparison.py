@@ -162,6 +162,17 @@ class MethodComparison:
         """The pooled estimate, followed by its value after each correction is removed in turn."""
         return list(accumulate(self.gap.values(), initial=self.estimates[departures.POOLED_MODEL].value))
 
+    @property
+    def printed_gap(self) -> dict[str, float]:
+        """The parts of the gap as differences of rounded estimates, so that they add up as printed.
+
+        Ratios are left exact, since a ratio of two rounded ratios can be off by more than its last digit.
+        """
+        if self.units.display.log_axis:
+            return self.gap
+        printed = [self.units.as_printed(point, self.precision) for point in self.partial_estimates]
+        return dict(zip(self.gap, np.diff(printed).tolist(), strict=True))
+
 
 def compare_methods(fit: Fit) -> MethodComparison:
     """Compare the pooled model with the naive model and ordinary meta-analysis, and split the naive gap.

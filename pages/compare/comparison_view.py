@@ -92,7 +92,7 @@ def gap_sentences(comparison: MethodComparison) -> list[str]:
 
 def _gap(comparison: MethodComparison) -> Iterator[str]:
     """Yield the size of the naive gap and its parts, or the reason why the two models agree."""
-    fit, gap, precision = comparison.pooled, comparison.gap, comparison.precision
+    fit, gap, precision = comparison.pooled, comparison.printed_gap, comparison.precision
     units, ignored, total = fit.units, _ignored(fit), sum(gap.values())
     if not gap:
         reason = ignored or "no study here needs a correction for time trend or baseline imbalance"
@@ -201,7 +201,7 @@ def _final_values(comparison: MethodComparison) -> Iterator[str]:
 def gap_chart(comparison: MethodComparison) -> alt.LayerChart:
     """Draw a waterfall chart from the pooled estimate to the naive one, with a bar for each correction."""
     units, points, pooled = comparison.units, comparison.partial_estimates, comparison.pooled.estimate()
-    parts = zip(comparison.gap.items(), pairwise(points), strict=True)
+    parts = zip(comparison.printed_gap.items(), pairwise(points), strict=True)
     steps = [
         (departures.POOLED_MODEL, points[0], points[0], points[0]),
         *((f"Ignoring {name}", first, last, amount) for (name, amount), (first, last) in parts),

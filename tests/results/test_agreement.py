@@ -61,10 +61,10 @@ def test_regression_to_the_mean_is_corrected_by_the_studys_own_baseline_differen
     assert per_study.face_values_less_bias(fit) == pytest.approx(final_values.to_numpy())
 
 
-@pytest.mark.parametrize("scale", SCALES)
 @pytest.mark.parametrize("seed", range(3))
-def test_each_part_of_the_gap_is_its_exported_value_rounded(scale, seed):
-    comparison = compare_methods(live(literature((4, 0, 3, 8), seed=seed, true_imbalance=0.05), scale=scale))
+def test_each_factor_of_a_gap_between_ratios_is_its_exported_value_rounded(seed):
+    table = literature((4, 0, 3, 8), seed=seed, true_imbalance=0.05)
+    comparison = compare_methods(live(table, scale="ratio_of_means"))
     parts = [comparison.units.number(part, comparison.precision) for part in comparison.gap.values()]
     assert len(parts) == 2
     for part in parts:

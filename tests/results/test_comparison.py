@@ -12,6 +12,7 @@ from metadid_core.wording import departures
 from pages.compare.comparison_view import gap_sentence
 from pages.learn.lessons.guided_lessons import back_transform
 from pages.shared.examples import EXAMPLES
+from tests.results.reading import numbers
 from tests.tables import DATA, FULL_TRUST, literature, live
 
 BORROWED = {"baseline_imbalance": "estimated"}
@@ -94,6 +95,18 @@ def test_naive_is_face_value_whatever_is_assumed_and_the_reason_is_the_real_one(
     assert comparison.estimates[departures.NAIVE_MODEL].value == pytest.approx(-0.23, abs=0.005)
     assert (departures.OFFSETS in comparison.gap) == fit.settings.design_effects
     assert reason in gap_sentence(comparison)
+
+
+def test_the_parts_of_the_gap_add_up_as_printed():
+    comparison = compare_methods(back_pain(scale="absolute"))
+    size, trend, imbalance = numbers(gap_sentence(comparison))
+    total = -size
+    pooled, naive = (
+        numbers(comparison.units.center(comparison.estimates[m]))[0]
+        for m in (departures.POOLED_MODEL, departures.NAIVE_MODEL)
+    )
+    assert trend + imbalance == total == naive - pooled
+    assert float(total) == pytest.approx(-9.9, abs=0.2)
 
 
 def test_a_gap_that_cannot_be_split_is_given_whole(monkeypatch):
