@@ -10,5 +10,6 @@ from .posterior import NEW_STUDY as NEW_STUDY
 from .posterior import POOLED as POOLED
 from .posterior import FitError as FitError
 from .posterior import Posterior as Posterior
+from .posterior import Resampled as Resampled
 from .worker import Worker as Worker
 from .worker import WorkerLost as WorkerLost

@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy import stats
 
-from metadid_core.engines import NEW_STUDY, POOLED, live, psis
+from metadid_core.engines import NEW_STUDY, POOLED, Posterior, Resampled, live, psis
 from metadid_core.model import (
     Analysis,
     Estimate,
     Floats,
     Mixture,
+    Model,
     Prior,
     distributions,
     estimate,
@@ -23,7 +24,7 @@ from metadid_core.results.fit import Fit, model_of
 
 # A fit has few draws in its tails, so reweighting must keep this share of the effective sample size,
 # and may move the components by only this many SDs.
-MIN_KEPT, MAX_MOVE = 0.8, 1.0
+MIN_KEPT, MAX_MOVE = 0.9, 1.0
 # The Monte Carlo error allowed during a drag, as a share of the interval's width. Less would be much slower.
 PASSING_ERROR = 0.007
 
@@ -83,22 +84,46 @@ class PassingFit(Fit):
 
 @dataclass
 class Reweighting:
-    """Fits an analysis by reweighting the last fit, or by refitting if that would be inaccurate.
+    """Fits an analysis that has other priors by reweighting the last fit, or by refitting if that would be inaccurate.
 
-    Only the pooled effect and the effect in a new study are valid in the result.
+    If the pooled effect's prior has changed, only that effect and the effect in a new study are valid in the result.
     """
 
     last_fitted: Fit
 
     def __call__(self, analysis: Analysis) -> Fit:
         known, model = self.last_fitted, model_of(analysis)
+        # One slider can move several priors, since the default for a covariate's slope follows the pooled effect's.
+        changed = {name for name, prior in model.priors.items() if prior != known.model.priors[name]}
         old, new = known.model.coefficients[POOLED], model.coefficients[POOLED]
-        # The default prior of a covariate's slope follows this one's width, and only a fit can allow for that.
-        alone = known.model.coefficients | {POOLED: new} == model.coefficients
-        if alone and (pooled := reweighted(known.posterior.pooled, old, new)):
+        if changed == {POOLED} and (pooled := reweighted(known.posterior.pooled, old, new)):
             return Fit(analysis, model, replace(known.posterior, pooled=pooled))
+        if changed <= model.hyperparameters.keys() and (posterior := _with_hyperpriors(known, model)):
+            return PassingFit(analysis, model, posterior)
         self.last_fitted = fit = PassingFit.of(analysis)
         return fit
+
+
+def _with_hyperpriors(fit: Fit, model: Model) -> Posterior | None:
+    """Return the posterior under this model's priors for the hyperparameters, or None if they differ too much.
+
+    Each point's normal is conditional on those parameters, so only its weight changes.
+    """
+    known, before = fit.posterior, fit.posterior.pooled.weights.clip(1e-30)
+    gains = (
+        prior.log_density(known.points[name]) - fit.model.priors[name].log_density(known.points[name])
+        for name, prior in model.hyperparameters.items()
+    )
+    weights = psis.normalised(sum(gains, np.log(before)))
+    if _share_kept(weights, before) < MIN_KEPT:
+        return None
+    draws = Resampled(model, known.points, weights)
+    return replace(known, draws=draws, pooled=replace(known.pooled, weights=weights))
+
+
+def _share_kept(weights: Floats, before: Floats) -> float:
+    """Return the share of the effective sample size that is left when weights change from `before`."""
+    return 1 / (weights**2 / before).sum()
 
 
 def reweighted(curve: Mixture, old: distributions.Normal, new: distributions.Normal) -> Mixture | None:
@@ -115,7 +140,6 @@ def reweighted(curve: Mixture, old: distributions.Normal, new: distributions.Nor
     slope = (new.mean - curve.means) / new.sd**2 - (old.mean - curve.means) / old.sd**2
     moves = slope / precision
     weights = psis.normalised(np.log(before) + height + (slope * moves - np.log(precision / own)) / 2)
-    kept = 1 / (weights**2 / before).sum()
-    if kept < MIN_KEPT or weights @ np.abs(moves / curve.sds) > MAX_MOVE:
+    if _share_kept(weights, before) < MIN_KEPT or weights @ np.abs(moves / curve.sds) > MAX_MOVE:
         return None
     return Mixture(curve.means + moves, precision**-0.5, weights)

@@ -4,7 +4,6 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.engines import POOLED
 from metadid_core.model import (
     PRESETS,
     Model,
@@ -122,8 +121,7 @@ with right, st.container(key="sticky"):
         chosen, *others = parameter_ranges.parameters_of(model, name)
         if others:
             chosen = st.selectbox("Show", [chosen, *others], format_func=partial(quantity_label, model))
-        refit = prior_summaries.Reweighting(fit) if chosen == POOLED else prior_summaries.PassingFit.of
-        scene = Scene(fit, partial(picture, chosen), refit)
+        scene = Scene(fit, partial(picture, chosen), prior_summaries.Reweighting(fit))
         for place, key in enumerate(scene.picture.charts):
             drawing.moving_chart(scene.picture, key, phone_height=130)
             if not place:

@@ -71,6 +71,27 @@ def test_a_reweighted_prior_gives_nearly_what_a_fit_does_and_saves_most_fits(pat
     assert fitted < len(others) / 2
 
 
+@pytest.mark.parametrize("widths", [(0.01, 1), (1, 0.01)])
+@pytest.mark.parametrize(
+    ("example", "options"),
+    [("mixed", {"robust_heterogeneity": True}), ("ptsd", {}), ("infections", {}), ("bcg", {})],
+)
+def test_a_reweighted_prior_for_heterogeneity_gives_nearly_what_a_fit_does(example, options, widths):
+    first, *others = (
+        EXAMPLES[example].analysis.with_settings(priors={"treatment_effect_sd": normal(0, sd)}, **options)
+        for sd in np.geomspace(*widths, 40)
+    )
+    quickly = prior_summaries.Reweighting(live_fit(first))
+    reweighted = [fit for fit in map(quickly, others) if fit is not quickly.last_fitted]
+    assert len(reweighted) >= 8
+    for fit in reweighted[::2]:
+        direct = live_fit(fit.analysis)
+        exact = direct.estimate()
+        assert vars(fit.estimate()) == pytest.approx(vars(exact), abs=0.02 * (exact.upper - exact.lower))
+        exact = direct.heterogeneity
+        assert fit.heterogeneity.value == pytest.approx(exact.value, abs=0.03 * (exact.upper - exact.lower))
+
+
 @pytest.mark.parametrize(
     ("example", "shift"), [("mixed", -0.5), ("mixed", 0.4), ("infections", 1), ("recovery", 0.3)]
 )
