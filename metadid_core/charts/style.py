@@ -110,14 +110,20 @@ def finish(
     return alt.LayerChart(layer=list(layers), height=height, width=640, config=config)
 
 
-def effect_ticks(units: Units | None, channel: str = "y", **options: Any) -> alt.Axis:
-    """Return an axis for effects. A logarithmic axis is labelled with round ratios."""
+def effect_ticks(
+    units: Units | None, channel: str = "y", domain: tuple[float, float] | None = None, **options: Any
+) -> alt.Axis:
+    """Return an axis for effects. A logarithmic axis is labelled with round ratios.
+
+    A panel of a larger chart must give its `domain`, because Vega-Lite renames the scales of panels.
+    """
     if units and units.display.log_axis:
         # The browser chooses the ticks, because a slider changes a chart's rows and nothing else.
+        ends = list(map(float, domain)) if domain else f"domain('{channel}')"
         # A phone takes fewer, or Vega would drop every other label, which may be the one at 1.
-        span = f"span(domain('{channel}'))" + f" * ({PHONE} ? 1.6 : 1)" * (channel == "x")
+        span = f"span({ends})" + f" * ({PHONE} ? 1.6 : 1)" * (channel == "x")
         # A clamped scale would pile the ticks that are out of range at its ends, so those are made NaN.
-        shown = f"inrange(log({{0}}), domain('{channel}')) ? log({{0}}) : NaN".format
+        shown = f"inrange(log({{0}}), {ends}) ? log({{0}}) : NaN".format
         choices = (f"{span} >= {w} ? [{', '.join(map(shown, ticks))}] : " for w, ticks in RATIO_TICKS.items())
         options["values"] = alt.ExprRef("".join(choices) + "[0]")
         options["tickCount"] = 30  # above this number, Vega would drop every other tick
@@ -133,7 +139,7 @@ def effect_axis(
     With `clamp`, marks are cut off at the ends of the axis. That is much quicker to draw than clipping them.
     """
     scale = alt.Scale(domain=list(domain) if domain else alt.Undefined, nice=False, zero=False, clamp=clamp)
-    axis = effect_ticks(units, "x", tickCount=on_phone(4, 7))
+    axis = effect_ticks(units, "x", domain, tickCount=on_phone(4, 7))
     return alt.X(field=field, type="quantitative", title=title, scale=scale, axis=axis)
 
 

@@ -299,7 +299,13 @@ class Fit:
 
     @cached_property
     def _caveats(self) -> dict[str, list[str]]:
-        return caveats.caveats_of(self.model, self.estimate(), self.estimate(NEW_STUDY))
+        found = caveats.caveats_of(self.model, self.estimate(), self.estimate(NEW_STUDY))
+        if not self.settings.priors.chosen():
+            return found
+        from metadid_core.results.model_verdict import conflict_warning  # which imports this module
+
+        conflict = conflict_warning(self)
+        return {"A prior that the studies contradict": conflict} | found if conflict else found
 
     @property
     def doubts(self) -> list[str]:

@@ -139,6 +139,18 @@ def prior_conflicts(fit: Fit) -> list[PriorConflict]:
     return found
 
 
+def conflict_warning(fit: Fit) -> list[str]:
+    """Return one warning that describes every conflict between prior and data, or none."""
+    sentences = []
+    for conflict in prior_conflicts(fit):
+        own = replace(fit.units.for_parameter(conflict.parameter), level=conflict.level)
+        sentences.append(
+            f"For “{quantity_label(fit.model, conflict.parameter)}” the prior expects {own.range(conflict.prior)}, "
+            f"but the studies give {own.range(conflict.studies)} ({own.level_name}s)."
+        )
+    return [f"The prior conflicts with the data. {' '.join(sentences)}"] if sentences else []
+
+
 # The significance level of the binomial test of how many studies lie within their intervals.
 COVERAGE_ALPHA = 0.05
 # Fewer studies than this cannot show how much a trend or an imbalance varies, so any other study would fit.
@@ -299,17 +311,10 @@ def _overall_faults(fit: Fit) -> Iterator[str]:
 
     A prior that holds the effect back inflates the heterogeneity, so coverage would not reveal it.
     """
-    conflicts, units = prior_conflicts(fit), fit.units
+    conflicts, units = conflict_warning(fit), fit.units
     everyone = np.ones(len(fit.model.studies), bool)
     miss = estimate(mean_residual(fit, replicated_effects(fit), everyone), fit.settings.interval)
-    if conflicts:
-        yield "The prior conflicts with the data."
-    for conflict in conflicts:
-        own = replace(units.for_parameter(conflict.parameter), level=conflict.level)
-        yield (
-            f"For “{quantity_label(fit.model, conflict.parameter)}” the prior expects {own.range(conflict.prior)}, "
-            f"but the studies give {own.range(conflict.studies)} ({own.level_name}s)."
-        )
+    yield from conflicts
     if not miss.lower <= 0 <= miss.upper:
         off = f"{units.size(brief_beside(miss, 0, units), named=False)} ({units.name}, {units.level_name})"
         yield f"The model does not predict the studies well: on average, they differ from its predictions by {off}."

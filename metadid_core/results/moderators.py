@@ -23,7 +23,7 @@ from metadid_core.model import (
 from metadid_core.results.fit import Fit
 from metadid_core.results.per_study import normal_interval, observed_contrast
 from metadid_core.studies import DESIGN_LABELS, Comparison
-from metadid_core.wording import caveats, chance, parameter_label, ways
+from metadid_core.wording import apart_from_extra_trend, caveats, chance, parameter_label, ways
 
 _PER_DOUBLING = FOLLOW_UP_SLOPES["covariates"]
 _TREND_PER_DOUBLING = FOLLOW_UP_SLOPES["trend_covariates"]
@@ -188,4 +188,5 @@ def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
         else:
             yield f"With each extra unit of {term.column}", size(name) + turned
     if GAP in model.coefficients:
-        yield "Time trend in uncontrolled studies, relative to control groups", size(GAP) + turned
+        apart = apart_from_extra_trend(model)
+        yield f"Time trend in uncontrolled studies, relative to control groups{apart}", size(GAP) + turned

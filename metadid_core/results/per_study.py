@@ -25,7 +25,7 @@ from metadid_core.model import (
 )
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import Fit
-from metadid_core.studies import DESIGNS, GROUPS, Comparison, Design, Group, Time
+from metadid_core.studies import DESIGNS, GROUPS, Comparison, Design, Group, Time, by_study
 
 # A change in a design's share of the weight is reported if it is at least this large.
 REWEIGHTED = 0.05
@@ -205,9 +205,19 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share < 0.995 else "over 99%"
 
 
+def between(fit: Fit) -> str:
+    """Say which effects τ is the SD of. It is that of all rows, so it includes differences within a study."""
+    return "within and between studies" if has_several_rows(fit) else "between studies"
+
+
+def has_several_rows(fit: Fit) -> bool:
+    """Return whether any included study has more than one row."""
+    return len(by_study(fit.model.studies)) < len(fit.model.studies)
+
+
 def heterogeneity_text(fit: Fit) -> str:
     """Return τ and I² with their intervals, as text. With covariates, both are the residual values."""
-    text = f"SD between studies (tau) = {fit.units.for_spread().brief(fit.heterogeneity)}"
+    text = f"SD {between(fit)} (tau) = {fit.units.for_spread().brief(fit.heterogeneity)}"
     text += " on the log scale" * fit.units.display.log_axis
     if share := model_i_squared(fit):
         text += f"; I² = {percent(share.value)} ({percent(share.lower)} to {percent(share.upper)})"

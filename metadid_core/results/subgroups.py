@@ -105,7 +105,8 @@ class Subgroups:
         about = f"{self.units.stated_in}, with {self.units.level_name}"
         each = [f"{self.units.brief(group.effect)} for {self.called(group.name)}" for group in self.groups]
         estimates = f"By {self.column}, the effect is {joined(each, len(each))}, {about}."
-        return [estimates, *self.difference_sentences(), self.model_sentence(), *self.borrowing_sentences()]
+        model = self.model_sentence(for_readers=True)
+        return [estimates, *self.difference_sentences(), model, *self.borrowing_sentences()]
 
     def difference_sentences(self) -> list[str]:
         """Return sentences that compare each subgroup with the reference."""
@@ -126,8 +127,8 @@ class Subgroups:
             return f"leaves the outcome {direction}"
         return "does better" if direction == self.fit.benefit else "does worse"
 
-    def model_sentence(self) -> str:
-        """Return a paragraph on the model behind the subgroups and the heterogeneity that remains."""
+    def model_sentence(self, *, for_readers: bool = False) -> str:
+        """Return a paragraph on the subgroups' model and remaining heterogeneity, for the user or for readers."""
         sentences = [
             "Each subgroup's effect is the average for its own studies, after correction. The heterogeneity that "
             f"remains within subgroups is an SD of {self.units.for_spread().full(self.spread)}."
@@ -137,7 +138,8 @@ class Subgroups:
         elif any(map(self.fit.model.borrowing.has_trend, self.fit.model.studies)):
             sentences.append("One average time trend is estimated for all the subgroups together.")
         if POOLED in self.fit.settings.priors.chosen():
-            sentences.append("Your prior on the pooled effect applies to each subgroup.")
+            whose = "The chosen" if for_readers else "Your"
+            sentences.append(f"{whose} prior on the pooled effect applies to each subgroup.")
         if self.singles:
             names = joined([self.called(name) for name in self.singles])
             sentences.append(f"There is no subtotal where there is only one study: {names}.")
@@ -331,7 +333,7 @@ def _subgroup(model: Model, name: str, places: Sequence[int], effect: Estimate, 
     ):
         if borrowers := list(filter(borrows, rows)):
             own = own_trend and what == departures.TIME_TREND
-            source = "its own control groups" if own else "all controlled studies"
+            source = "the subgroup's own control groups" if own else "all controlled studies"
             source = source if any(map(measures, rows)) else _OTHERS
             source = "the prior" if all(map(guesses, borrowers)) else source
             borrowed.setdefault((len(by_study(borrowers)), source), []).append(what)

@@ -18,6 +18,7 @@ from .notes import uninformative_sentences as uninformative_sentences
 from .units import NEGLIGIBLE as NEGLIGIBLE
 from .units import Tested as Tested
 from .units import Units as Units
+from .units import apart_from_extra_trend as apart_from_extra_trend
 from .units import brief_beside as brief_beside
 from .units import chance as chance
 from .units import decimals as decimals

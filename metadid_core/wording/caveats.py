@@ -108,7 +108,7 @@ def _borrowed_ratio(model: Model) -> Iterator[str]:
     few = len(lenders) < len(borrowers) or not standardiser.enough_for_ratio
     if lenders and few and model.settings.standardiser != "majority":
         yield (
-            f"The SD that you chose to standardise by is missing from {count_of(len(borrowers))}. It is worked out "
+            f"The SD chosen for standardising is missing from {count_of(len(borrowers))}. It is worked out "
             f"from the ratio of the SD after to the SD before, {standardiser.ratio:.2f}, which rests only on: "
             f"{listed(list(lenders))}."
         )

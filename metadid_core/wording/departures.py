@@ -1,6 +1,6 @@
 """Sentences about settings that differ from their defaults or were converted, and about two possible results."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,10 +23,11 @@ from metadid_core.model import (
     options,
     preset_priors,
     prior_label,
+    prior_name,
     scale_conversion,
 )
 from metadid_core.studies import Comparison, listed
-from metadid_core.wording.units import Units, joined, on_effect_scale
+from metadid_core.wording.units import Units, apart_from_extra_trend, joined, on_effect_scale
 
 _IDLE = " (not used here)"
 DOUBTS = {
@@ -130,13 +131,13 @@ def _priors(model: Model, units: Units) -> Iterator[str]:
         yield f"Priors, {preset}: {'; '.join(each)}"
 
 
-def definition(label: str, changes: Mapping[str, Any], units: Units, used: Collection[str]) -> str:
-    """Return a sentence giving an alternative's numbers, or "". `used` names the priors that the model has."""
+def definition(label: str, changes: Mapping[str, Any], units: Units, model: Model) -> str:
+    """Return a sentence giving the numbers of an alternative to this model, or ""."""
     if "priors" in changes:
         each = [
             f"{prior_label(name).lower()}, {prior_in_words(prior, name, units)}"
             for name, prior in changes["priors"].chosen().items()
-            if name in used
+            if name in map(prior_name, model.priors)
         ]
         return f"“{label}” ({units.name}): {'; '.join(each)}." if each else ""
     if share := changes.get("regression_to_mean"):
@@ -144,7 +145,8 @@ def definition(label: str, changes: Mapping[str, Any], units: Units, used: Colle
     if (doubt := changes.get("pp_trend_discrepancy")) is None:
         return ""
     if not doubt:
-        return f"“{label}”: uncontrolled studies have the same average time trend as control groups."
+        apart = apart_from_extra_trend(model)
+        return f"“{label}”: uncontrolled studies have the same average time trend as control groups{apart}."
     return (
         f"“{label}”: their average time trend may differ from that of control groups. The uncertainty is "
         f"set to {doubt:g} (0 is none; 1 or more is large). If such a difference explains why "

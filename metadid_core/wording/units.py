@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import median_low
 from typing import NamedTuple
 
-from metadid_core.model import Estimate, Model, Settings, distributions, prior_label, prior_name, priors
+from metadid_core.model import GAP, Estimate, Model, Settings, distributions, prior_label, prior_name, priors
 from metadid_core.studies import DISPLAYS, Base, Display, ScaleName
 
 # A gap between two estimates is too small to explain if it is below this share of an interval's width.
@@ -328,10 +328,15 @@ def joined(names: Sequence[str], most: int = 4) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def apart_from_extra_trend(model: Model) -> str:
+    """Return the words that qualify a comparison of uncontrolled studies' time trend with the control groups'."""
+    return ", apart from the assumed extra trend" if model.trend_shifts.any() else ""
+
+
 def quantity_label(model: Model, parameter: str) -> str:
     """Return a parameter's label, such as "Covariate slope: setting is home, against clinic"."""
     term = (model.regression.slopes | model.regression.multipliers | model.trend.slopes).get(parameter)
     if term is None or term.level is None:
-        return parameter_label(parameter)
+        return parameter_label(parameter) + apart_from_extra_trend(model) * (parameter == GAP)
     kind = parameter_label(parameter.partition("[")[0])
     return f"{kind}: {term.column} is {term.level}, against {term.against}"

@@ -76,7 +76,12 @@ def ordinary_sentence(fit: Fit) -> str:
         return sentence
     sd = units.for_spread().amount(found.tau, found.effect.upper - found.effect.lower)
     i_squared = per_study.percent(found.i_squared)
-    return f"{sentence} Its heterogeneity (SD between studies) is {sd}, and its I² is {i_squared}."
+    sentence += f" Its heterogeneity (SD between studies) is {sd}, and its I² is {i_squared}."
+    averaged = (
+        " Both can be much smaller than the pooled model's, because ordinary meta-analysis averages each study's "
+        "rows first, while the pooled model also counts the differences between the rows of one study."
+    )
+    return sentence + averaged * per_study.has_several_rows(fit)
 
 
 def gap_sentence(comparison: MethodComparison) -> str:

@@ -17,7 +17,15 @@ from metadid_core.model import (
     grouping,
     prior_name,
 )
-from metadid_core.results import LEVEL, ROW_CORRELATION, Fit, change_and_final, funnel, model_verdict
+from metadid_core.results import (
+    LEVEL,
+    ROW_CORRELATION,
+    Fit,
+    change_and_final,
+    funnel,
+    model_verdict,
+    per_study,
+)
 from metadid_core.results.sensitivity.overview import TOPIC, overview
 from metadid_core.results.sensitivity.refits import claim
 from metadid_core.results.sensitivity.tipping import TIPPINGS
@@ -282,7 +290,7 @@ def _small_studies(fit: Fit) -> Iterator[str]:
 def _heterogeneity(fit: Fit, columns: Sequence[str]) -> Iterator[str]:
     """Yield the definitions of heterogeneity, the prediction interval and I², and any subgroups by `columns`."""
     yield (
-        "Heterogeneity is given as the standard deviation (SD) of the true effects between studies"
+        f"Heterogeneity is given as the standard deviation (SD) of the true effects {per_study.between(fit)}"
         f"{' on the log scale' * fit.units.display.log_axis}, also called tau. "
         "The prediction interval is the range in which the true effect of a new, similar study would probably lie."
     )

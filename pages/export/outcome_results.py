@@ -43,8 +43,8 @@ from pages.shared import fit_sentences
 
 MOST_COLUMNS = 7  # on a page
 CAPTION = (
-    "Summary of findings. Heterogeneity is the SD of true effects between studies, in the unit of the effect or, for a "
-    "ratio, on the log scale. "
+    "Summary of findings. Heterogeneity is the SD of true effects between studies, and between the rows of a "
+    "study that has several. It is in the unit of the effect or, for a ratio, on the log scale. "
     "“Conclusion” says whether the conclusion that was tested holds, and in how many of the sensitivity analyses."
 )
 # With more rows than these, the list of studies moves to the supplement, and then out of the report.
@@ -239,7 +239,8 @@ class OutcomeResults:
             fit_sentences.pooled_meaning(fit),
             fit_sentences.second_result_sentence(fit),
             f"The {benefit.label[0].lower()}{benefit.label[1:]} is {chance(benefit.probability)}.",
-            f"Heterogeneity, the SD of true effects between studies, is {units.for_spread().full(fit.heterogeneity)}.",
+            f"Heterogeneity, the SD of true effects {per_study.between(fit)}, is "
+            f"{units.for_spread().full(fit.heterogeneity)}.",
             _i_squared_sentence(fit),
             f"The {100 * units.level:g}% prediction interval, for the true effect in a new, similar study, is "
             f"{fit.common_units.range(fit.estimate('treatment_effect_new'))} ({units.name}).",

@@ -28,7 +28,8 @@ TERMS = {
     "half-Cauchy": "A prior for an SD. It favours small values but allows large ones. Half-Cauchy(5) has median 5.",
     "heterogeneity": "How much the true effect differs from study to study, beyond sampling error. It is given as "
     "a standard deviation (often called tau), in the same unit as the effect. For a ratio it is on the log scale, "
-    "where 0.1 means that studies' ratios typically differ from the average by about 10%.",
+    "where 0.1 means that studies' ratios typically differ from the average by about 10%. If a study has "
+    "several rows, it includes the differences between them.",
     "I²": "The percentage of the variation between the studies' results that is due to heterogeneity rather "
     "than to sampling error.",
     "mean difference": "The effect in the outcome's own unit, such as kilograms (MD). Every study must use that unit.",

@@ -7,11 +7,14 @@ import pytest
 from PIL import Image
 
 from metadid_core import meta_did, read_table
-from metadid_core.charts import style
+from metadid_core.charts import pp_checks, style
 from metadid_core.engines import FitError
+from metadid_core.results import predictive
 from pages.export import rendering
-from pages.export.figures import figures, to_file
+from pages.export.figures import figures, specification, to_file
 from pages.export.subject import ExportedOutcome
+from tests.results.reading import Drawn, near, numbered_axes
+from tests.tables import literature, live
 
 NAMES = [
     "Müller-Lüdenscheidt, García-Fernández and Ó Súilleabháin (the long-term follow-up of the pilot)",
@@ -135,3 +138,26 @@ def test_a_borrowing_check_that_cannot_be_fitted_costs_only_its_own_figure(monke
     keys = {figure.key for figure in figures(subject)}
     monkeypatch.setattr("pages.export.figures.cross_validate_trend", fails)
     assert keys - {figure.key for figure in figures(subject)} == {"borrowing"}
+
+
+@pytest.mark.parametrize("scale", ["ratio_of_means", "relative"])
+def test_every_axis_of_every_figure_has_numbers_in_the_right_places(scale):
+    table = literature((4, 0, 3, 3)).assign(dose=range(10), setting=["home", "clinic"] * 5)
+    subject = ExportedOutcome(live(table, scale=scale, covariates=["dose", "setting"]))
+    chosen = [f for f in figures(subject) if not f.key.startswith("sweep") or f.key == "sweep-1"]
+    for figure in chosen:
+        axes = numbered_axes(specification(subject, figure))
+        assert axes or figure.key == "forest", figure.key  # which draws its own axis
+        for title, pixels, values in axes:
+            assert len(set(pixels)) == len(pixels) >= 2, (figure.key, title)
+            if "(ratio of means)" in title and figure.key != "sweep-1":
+                line = np.polyfit(np.log(values), pixels, 1)
+                assert np.polyval(line, np.log(values)) == pytest.approx(pixels, abs=1), (figure.key, title)
+
+
+def test_each_panel_of_the_predictive_check_has_its_own_ratios():
+    fit = live(literature((4, 0, 3, 3)), scale="ratio_of_means")
+    checks = predictive.effect_cdfs(fit, predictive.replicated_effects(fit))
+    for panel, check in enumerate(checks.values()):
+        drawn = Drawn(pp_checks.pp_check_cdf(fit), panel)
+        assert drawn.read(drawn.layers("line")[0], "x", log=True) == near(np.exp(check.grid))

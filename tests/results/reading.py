@@ -71,3 +71,23 @@ def _nodes(node):
     yield node
     for child in node.get("items", ()):
         yield from _nodes(child)
+
+
+def numbered_axes(spec):
+    """The title, and the places and values of the visible numbers, of each axis that is meant to have numbers."""
+    axes = []
+    for axis in _nodes(vl_convert.vegalite_to_scenegraph(spec)["scenegraph"]):
+        if axis.get("role") != "axis":
+            continue
+        parts = {node.get("role"): node.get("items") for node in _nodes(axis)}
+        if "axis-label" not in parts:
+            continue
+        labels = [item for item in parts["axis-label"] if item.get("opacity") and item.get("x") is not None]
+        labels = [item for item in labels if item.get("y") is not None]
+        if labels and not all(numbers(str(item["text"])) for item in labels):
+            continue  # its labels are names
+        along = "x" if len({item["x"] for item in labels}) > 1 else "y"
+        title = " ".join(str(item["text"]) for item in parts.get("axis-title", ()))
+        values = [float(numbers(str(item["text"]))[0]) for item in labels]
+        axes.append((title, [item[along] for item in labels], values))
+    return axes

@@ -232,7 +232,8 @@ class Influence(SensitivityResult):
         before, *after = map(self.claim.number, [self.claim.own.value, *self.estimates])
         if after[0] != before:
             name = next(refit.label for refit in self.refits if refit.effect)
-            return f"“{name}” has the most influence: without it {before} becomes {after[0]}."
+            change = f"without it {before} becomes {after[0]}"
+            return f"Judged only by how far the estimate moves, “{name}” has the most influence: {change}."
         rounding = " by more than rounding" * (set(after) != {before})
         return f"No study moves the estimate from {before}{rounding}."
 

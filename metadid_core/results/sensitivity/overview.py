@@ -15,7 +15,6 @@ from metadid_core.model import (
     find_problems,
     normalisation,
     preset_priors,
-    prior_name,
 )
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import high_risk
@@ -31,7 +30,7 @@ from metadid_core.results.sensitivity.refits import (
 from metadid_core.results.sensitivity.subsets import count_among
 from metadid_core.results.small_studies import funnel
 from metadid_core.studies import DESIGN_LABELS
-from metadid_core.wording import NEGLIGIBLE, departures, joined
+from metadid_core.wording import NEGLIGIBLE, apart_from_extra_trend, departures, joined
 
 CORRELATIONS = (0.2, 0.5, 0.8)
 DESIGNS_INCLUDED = "which designs are included"
@@ -121,7 +120,8 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
     yield Alternative(topic, f"No {departures.TREATED_TREND}", {"treated_trend_shift": 0})
 
     for name, own in declared(Alternatives).items():
-        yield from (Alternative(own.topic, label, {name: value}) for value, label in own.labels.items())
+        apart = apart_from_extra_trend(fit.model) * (name == "pp_trend_discrepancy")
+        yield from (Alternative(own.topic, text + apart, {name: value}) for value, text in own.labels.items())
 
     name, time = ("baseline", "before") if fit.model.standardiser.time == "post" else ("post", "after")
     other = normalisation.Standardiser(fit.model.studies, fit.settings.replace(standardiser=name))
@@ -194,10 +194,8 @@ class Overview(SensitivityResult):
 
     def definitions(self) -> list[str]:
         """Return a sentence for each alternative that gives its numbers, or "" where the label is enough."""
-        used = set(map(prior_name, self.fit.model.priors))
-        return [
-            departures.definition(refit.label, refit.changes, self.fit.units, used) for refit in self.topics
-        ]
+        units, model = self.fit.units, self.fit.model
+        return [departures.definition(refit.label, refit.changes, units, model) for refit in self.topics]
 
 
 def overview(fit: Fit, progress: Progress | None = None) -> Overview:

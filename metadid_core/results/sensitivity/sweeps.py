@@ -11,7 +11,7 @@ from metadid_core.model import disabled_reason, label, parameter_ranges, prior_l
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.overview import with_assumed_correlations
 from metadid_core.results.sensitivity.refits import Changes, Progress, Refit, SensitivityResult, Sentences
-from metadid_core.wording import HOLDS, Units, departures, joined, on_effect_scale
+from metadid_core.wording import HOLDS, Units, apart_from_extra_trend, departures, joined, on_effect_scale
 
 STOPS = 20
 SLOPES_DIFFER = "The main analysis gives each slope a prior of its own. The sweep gives them all the same."
@@ -20,7 +20,7 @@ RHO_IS_LEARNED = (
     "The sweep sets them to each value in turn."
 )
 DOUBT_RANGE = (
-    "At 0, uncontrolled studies have the same average time trend as control groups. "
+    "At 0, uncontrolled studies have the same average time trend as control groups{}. "
     "At the far right, only the controlled studies count."
 )
 _PLAIN = Units("absolute")
@@ -150,5 +150,11 @@ def _assumption_knobs(fit: Fit) -> Iterator[SweptSetting]:
         if not disabled_reason(name, fit.model.studies, fit.settings.replace(**assumed)):
             current = fit.settings.in_use(name)
             stops = {value: {name: value, **assumed} for value in sorted({*values, current})}
-            note = RHO_IS_LEARNED if assumed else DOUBT_RANGE if ticks else ""
+            note = (
+                RHO_IS_LEARNED
+                if assumed
+                else DOUBT_RANGE.format(apart_from_extra_trend(fit.model))
+                if ticks
+                else ""
+            )
             yield SweptSetting(label(name), stops, None if assumed else current, note=note, ticks=ticks)

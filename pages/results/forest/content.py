@@ -379,7 +379,7 @@ def _notes(fit: Fit, found: subgroups.Subgroups | None) -> Iterator[str]:
     yield f"{'Residual heterogeneity' if covariates else 'Heterogeneity'}: {per_study.heterogeneity_text(fit)}{after}."
     if found:
         yield (
-            f"Studies are grouped by {found.column}. {found.model_sentence()} "
+            f"Studies are grouped by {found.column}. {found.model_sentence(for_readers=True)} "
             "The model's estimate for each study is pulled towards the average of its subgroup."
         )
         for kind in sorted({group.depends_on_others for group in found.groups if group.borrows}):
