@@ -1,6 +1,5 @@
 """Apply a mapping to a sheet. Nothing here guesses, or knows what any heading means."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -137,14 +136,11 @@ def _table(comparisons: Sequence[PairedRows], mapping: ImportMapping) -> Table:
     """Build the table of studies, with one row for each comparison.
 
     A sheet that uses the standard names keeps its columns and their order, and any other gets the usual order.
-    Unless a column names the arms, `arm` is left blank in studies that have only one treated group.
+    Unless a column names the arms, the groups' labels do so, provided that the treated groups' labels differ.
     """
     records = [comparison.cells for comparison in comparisons]
-    if not mapping.having("arm"):
-        # A group's own label names an arm only where its study has another.
-        arms = {(record["study_id"], row_selection.key_of(record["arm"])) for record in records}
-        counts = Counter(study for study, _ in arms)
-        records = [record if counts[record["study_id"]] > 1 else record | {"arm": ""} for record in records]
+    if not mapping.having("arm") and len({row_selection.key_of(record["arm"]) for record in records}) == 1:
+        records = [record | {"arm": ""} for record in records]
     kept = row_selection.kept_columns(mapping)
     as_typed = [kept.get(each.column or "") or _standard_name(each) for each in mapping.columns]
     if mapping.layout == "person":

@@ -93,6 +93,12 @@ def comparisons(
                 joined = [np.concatenate(arrays) for arrays in zip(own[when], new, strict=True)]
                 new = _Values._make(joined)
             own[when] = new
+    treated: dict[str, set[str]] = defaultdict(set)
+    for key, arms in found.items():
+        treated[names[key]["study_id"]] |= {key_of(name) for group, name in arms if group == "treatment"}
+    for key in found:
+        if len(treated[names[key]["study_id"]]) == 1:
+            names[key]["arm"] = next((name for group, name in found[key] if group == "treatment"), "")
     return [
         comparison
         for key, arms in found.items()
@@ -254,7 +260,9 @@ def _compared(
             # Whatever describes a study of one person describes that person.
             alone = sum(map(len, tables.values())) < 2
             shared = {"study_id": study, "outcome": described["outcome"]} if alone else described
-            named = {"arm": name if len(treated) > 1 or result.mapping.having("arm") else ""}
+            named = {
+                "arm": name if len(treated) > 1 or result.mapping.having("arm") else described.get("arm", "")
+            }
             cells = {**shared, **named, "follow_up": follow_up, **cells}
             yield PairedRows(cells, [], [*notes, *remarks]), samples
 

@@ -1,6 +1,5 @@
 """Adding a source to a review, and replacing one source's rows with those of a corrected file."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -120,16 +119,16 @@ def replace_source(
 
 
 def match_rows(old: Sequence[Record], new: Sequence[Record]) -> dict[int, int]:
-    """Map old row numbers to new ones, matching rows by their labels, or else as the only row of a study."""
+    """Map old row numbers to new ones, matching rows by their labels, or else by their ids."""
     old_labels, new_labels = list(map(tables.labels_of, old)), list(map(tables.labels_of, new))
     places: dict[tuple[str, ...], list[int]] = {}
     for at, labels in enumerate(new_labels):
         places.setdefault(labels, []).append(at)
     pairs = {at: same.pop(0) for at, labels in enumerate(old_labels) if (same := places.get(labels))}
-    before, after = [study for study, *_ in old_labels], [study for study, *_ in new_labels]
-    rows = Counter(before), Counter(after)
-    lone = {study: at for at, study in enumerate(after) if rows[0][study] == rows[1][study] == 1}
-    return {at: lone[study] for at, study in enumerate(before) if study in lone} | pairs
+    old_ids, new_ids = (tables.names(tables.from_records(records)) for records in (old, new))
+    taken = set(pairs.values())
+    free = {name: at for at, name in enumerate(new_ids) if at not in taken}
+    return {at: free[name] for at, name in enumerate(old_ids) if name in free} | pairs
 
 
 def _imported(part: OutcomeRows, work: OutcomeAnalysis, leave_out: Collection[str]) -> Imported:

@@ -430,3 +430,34 @@ def test_rows_that_name_a_confidence_interval_are_kept_if_its_limits_have_column
     )
     found = [study.treatment.post.sd for study in imported(mapped(sheet)).studies]
     assert found == approx([2, 4 / 2.13145])
+
+
+NAMED_GROUPS = """study,group,n,mean,sd
+A,Yoga,20,5,2
+A,Pilates,21,6,2
+A,Control,22,7,2
+B,Yoga,30,4,2
+B,Control,31,8,2
+"""
+
+
+def test_a_group_names_its_arm_even_in_a_study_with_one_treated_arm():
+    meanings = {"group": {"Yoga": "treatment", "Pilates": "treatment"}}
+    rows = imported(mapped(NAMED_GROUPS, values=meanings)).studies
+    assert [(row.id, row.arm) for row in rows] == [
+        ("A (Yoga)", "Yoga"),
+        ("A (Pilates)", "Pilates"),
+        ("B", "Yoga"),
+    ]
+    alike = mapped(NAMED_GROUPS.replace("A,Pilates,21,6,2\n", ""), values={"group": {"Yoga": "treatment"}})
+    assert [row.arm for row in imported(alike).studies] == ["", ""]
+
+
+def test_peoples_group_names_their_arm_too():
+    groups = [("A", "Yoga"), ("A", "Control"), ("B", "Pilates"), ("B", "Control")]
+    lines = [
+        f"{study},{group},{pre},{post}" for study, group in groups for pre, post in ((5, 4), (7, 3), (6, 6))
+    ]
+    meanings = {"group": {"Yoga": "treatment", "Pilates": "treatment"}}
+    rows = imported(mapped("\n".join(["study_id,group,pre,post", *lines]), values=meanings)).studies
+    assert [(row.id, row.arm) for row in rows] == [("A", "Yoga"), ("B", "Pilates")]

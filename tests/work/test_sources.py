@@ -186,3 +186,8 @@ def test_the_plan_and_replies_of_version_2_become_a_mapping():
         7,
         pytest.approx(3 * 21**0.5),
     )
+
+
+def test_rows_that_gain_an_arms_name_are_still_the_same_rows():
+    old = [{"study_id": "A", "follow_up": weeks} for weeks in ("4", "8")]
+    assert replacing.match_rows(old, [row | {"arm": "Yoga"} for row in reversed(old)]) == {0: 1, 1: 0}
