@@ -5,7 +5,7 @@ from hashlib import sha256
 
 import pandas as pd
 
-from metadid_core.importing.mapping import LEAVE_OUT, ROLES, Assignment, ImportMapping, ImportResult
+from metadid_core.importing.mapping import LEAVE_OUT, ROLES, UNKNOWN, Assignment, ImportMapping, ImportResult
 from metadid_core.studies import (
     OUTCOME,
     ROW_LABELS,
@@ -102,7 +102,8 @@ def selected(cells: pd.DataFrame, result: ImportResult) -> pd.DataFrame:
             cells = without(cells[each.column].isin(unwanted), each.column)
     for each in mapping.columns:
         # The table's own columns are checked with the table, where each fault can be corrected.
-        if ROLES[each.role].meanings and (each.values is not None or each.role not in STANDARD):
+        in_table = each.role in STANDARD and each.values is None and each.value != UNKNOWN
+        if ROLES[each.role].meanings and not in_table:
             meanings = _meanings(cells, each)
             if unknown := [cell for cell, meaning in meanings.items() if not _is_meaning(meaning, each.role)]:
                 result.problems.append(_uncovered(each, unknown))
@@ -126,6 +127,9 @@ def _is_meaning(meaning: str | None, role: str) -> bool:
 def _uncovered(each: Assignment, cells: Sequence[str]) -> Problem:
     """Build the problem that reports labels to which the mapping gives no meaning."""
     options = ", ".join(filter(None, [*ROLES[each.role].meanings, LEAVE_OUT]))
+    if each.value == UNKNOWN:
+        cause, remedy = "This has not been chosen yet.", "Choose its value, or remove it."
+        return Problem(cause, remedy, column=ROLES[each.role].label, code="unchosen_value")
     return Problem(
         f"No meaning has been chosen for {listed(list(map(shown, cells)))}.",
         f"Give each a meaning under “values” for the role {each.role}: one of {options}.",

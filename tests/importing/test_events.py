@@ -224,3 +224,19 @@ def test_a_reported_imbalance_comes_in():
 def test_a_mapping_that_marked_events_as_unsupported_still_opens():
     saved = '{"columns": [{"column": "Deaths", "role": "unsupported"}]}'
     assert ImportMapping.from_json(saved).columns[0].role == "ignored"
+
+
+def test_the_kind_of_a_ratio_that_is_mapped_by_hand_must_be_chosen():
+    roles = {"Design": "design", "p1": "effect_ratio", "p2": "ratio_lower", "p3": "ratio_upper"}
+    sheet = opened("Study,Design,p1,p2,p3\nA,rct,0.8,0.64,1\n").with_layout("comparison")
+    draft = mapped(sheet, roles).with_constant("effect_scale")
+    assert not draft.ready and [problem.code for problem in draft.result.problems] == ["unchosen_value"]
+    (study,) = imported(draft.with_assignment(-1, value="odds_ratio")).studies
+    assert (study.reported.scale, study.reported.effect) == ("odds_ratio", approx(math.log(0.8)))
+
+
+def test_a_difference_that_is_made_a_ratio_loses_its_kind():
+    draft = mapped("Study,SMD,SE\nA,0.8,0.1\nB,0.7,0.2\n")
+    assert [each.value for each in draft.mapping.having("effect_scale")] == ["smd"]
+    draft = mapped(draft, {"SMD": "effect_ratio"})
+    assert not draft.ready and [each.value for each in draft.mapping.having("effect_scale")] == ["?"]

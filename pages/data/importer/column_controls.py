@@ -138,7 +138,8 @@ class _Line:
         label = plain(self.role.label)
         st.markdown(f"**{label}**  \n:small[:gray[The same for every row]]")
         if self.role.meanings:
-            _menu(label, self.role.meanings, self.field("value"))
+            unchosen = {UNKNOWN: "Choose one"} if self.each.value == UNKNOWN else {}
+            _menu(label, {**unchosen, **self.role.meanings}, self.field("value"))
         elif self.each.role not in UNUSED:
             st.text_input(label, label_visibility="collapsed", **self.field("value", gradual=True))
         st.button(

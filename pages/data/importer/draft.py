@@ -10,6 +10,7 @@ import pandas as pd
 from metadid_core.importing import (
     ROLES,
     SAMPLE,
+    UNKNOWN,
     Assignment,
     Correction,
     ImportMapping,
@@ -40,6 +41,7 @@ from metadid_core.studies import (
 )
 
 UNUSED = ("ignored", "covariate")
+_DIFFERENCES = ("absolute", "smd", "relative", "percent")
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,6 +206,10 @@ class Draft:
             and len({getattr(e, role) for e in results} - {None}) == 1
         ):
             columns = [each.replace(**{role: None}, note="") if each in results else each for each in columns]
+        # A kind of effect that was proposed for a difference must be chosen again for a ratio.
+        if role == "effect_ratio":
+            stale = [each for each in self.mapping.having("effect_scale") if each.value in _DIFFERENCES]
+            columns = [each.replace(value=UNKNOWN) if each in stale else each for each in columns]
         # A column takes the place of a constant that stood in for it.
         return self._with_columns([e for e in columns if e.column or e.role != role or e is new])
 
@@ -218,8 +224,8 @@ class Draft:
         return self._with_columns(columns)
 
     def with_constant(self, role: str) -> Self:
-        """Return a draft with a new assignment that gives this role the same value in every row."""
-        constant = Assignment(role=role, value=next(iter(ROLES[role].meanings), ""))
+        """Return a draft with a new assignment that gives this role the same value, yet to be chosen, in every row."""
+        constant = Assignment(role=role, value=UNKNOWN if ROLES[role].meanings else "")
         return self._with_columns([*self.mapping.columns, constant])
 
     def without(self, at: int) -> Self:
