@@ -151,10 +151,16 @@ def with_notes_from(data: Dataset, name: str, story: Dataset, *, retyped: bool) 
 
 
 def allocations(data: Dataset) -> dict[str, bool | None]:
-    """Return, by row id, whether each row that may have a control group was randomised (None if unstated)."""
-    uncontrolled = {study.id for study in check(data).studies if not study.traits.has_control}
+    """Return, by row id, whether each row with a control group was randomised (None if unstated).
+
+    An incomplete row counts once it has a control group's number, since until then it may prove uncontrolled.
+    """
+    checked = check(data)
+    control = [cells for name, cells in checked.cells.items() if name.endswith("_control")]
+    controlled = {name: any(cells[row] for cells in control) for row, name in enumerate(checked.ids)}
+    controlled |= {study.id: study.traits.has_control for study in checked.studies}
     cells = _column(data, "randomised").items()
-    return {name: words.YES_NO.get(words.squash(cell)) for name, cell in cells if name not in uncontrolled}
+    return {name: words.YES_NO.get(words.squash(cell)) for name, cell in cells if controlled[name]}
 
 
 def allocations_by_study(datasets: Iterable[Dataset]) -> dict[str, bool | None]:
