@@ -45,7 +45,9 @@ def reopen(key: str) -> None:
     except DataError as error:
         state.set("unopened", error)
     else:
-        state.workspace().begin(review, title_of(review.work.analysis.data), "opening a saved analysis")
+        imported = (source.name for source in review.sources if not source.pasted)
+        title = next(imported, title_of(review.work.analysis.data))
+        state.workspace().begin(review, title, "opening a saved analysis")
     state.renew("saved_file")
 
 

@@ -12,10 +12,10 @@ from metadid_core.importing import load_files, to_dataset
 from metadid_core.model import PRESETS, Scenario
 from metadid_core.results.sensitivity.scenarios import with_scenario
 from metadid_core.review import OutcomeAnalysis, Review, edits, pool_outcomes, with_copied_settings
-from metadid_core.studies import check
+from metadid_core.studies import Dataset, Table, check
 from pages.shared.examples import EXAMPLES
 from pages.shared.persistence.storage import unpack_review
-from pages.shared.persistence.workspace import Workspace
+from pages.shared.persistence.workspace import Workspace, title_of
 from pages.shell.navigation import read_link
 from tests.tables import DATA, review_table
 
@@ -293,3 +293,8 @@ def test_steps_that_leave_the_table_alone_do_not_count_against_the_memory_limit(
         data = edits.edit(workspace.work.analysis.data, {(0, "n_control"): f"{n + 2}"}).data
         workspace.change(workspace.work.with_data(data), "the edit")
     assert len(workspace.history.back) == 2
+
+
+def test_a_suggested_title_names_a_study_and_not_one_of_its_rows():
+    table = Table(("study_id", "arm"), (("A", "Yoga"), ("A", "Pilates"), ("B", "Yoga")))
+    assert title_of(Dataset(table)) == "A and others"

@@ -296,7 +296,8 @@ def title_of(data: Dataset) -> str:
     """Suggest a title for a review that has no file to be named after."""
     if example := example_of(data):
         return example.title
-    return f"{first[0]} and others" if len(first := tables.names(data.table)) > 1 else "New review"
+    names = [name for name in tables.typed_names(data.table) if name]
+    return f"{names[0]} and others" if len(set(names)) > 1 else "New review"
 
 
 def _open_example() -> _OpenReview:
