@@ -22,7 +22,7 @@ from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.tipping import tipping_point, tipping_settings
-from metadid_core.studies import ROW_LABELS, STANDARD, by_study, tables
+from metadid_core.studies import ROW_LABELS, STANDARD, Table, by_study, tables
 from pages.export.figures import MANY_STUDIES
 from pages.export.subject import ExportedOutcome
 
@@ -126,8 +126,7 @@ def _data(subject: ExportedOutcome) -> list[str]:
     }
     # Labels stay as typed, so that the rows keep the ids by which some are left out.
     labels = {name: tables.column(data.table, name) for name in ROW_LABELS}
-    studies = [place.part_of or place.id for place in tables.row_identities(data.table)]
-    frame = to_frame(data).assign(study_id=studies, **labels)
+    frame = to_frame(data).assign(study_id=_study_names(data.table, every), **labels)
     frame = frame.loc[[any(map(str.strip, row)) for row in data.table.rows]]
     frame = frame.astype(object).where(frame.notna() & frame.ne(""), None)
     names = [name for name in frame.columns if name in needed and frame[name].notna().any()]
@@ -148,6 +147,20 @@ def _data(subject: ExportedOutcome) -> list[str]:
     if notes := [note.text for note in data.notes if note.study not in settings.exclude]:
         lines += _listing('studies.attrs["notes"]', notes)
     return lines
+
+
+def _study_names(table: Table, every: list[Settings]) -> list[str]:
+    """Return each row's study name as typed or, if the script would then leave out other rows, by the row's id.
+
+    A repeated name's id holds its row number, which the omission of blank rows can change. And to exclude the
+    first row of a name is to exclude them all.
+    """
+    places, filled = tables.row_identities(table), [any(map(str.strip, row)) for row in table.rows]
+    same_rows = filled == sorted(filled, reverse=True) and all(
+        set(tables.rows_called(table, own.exclude)) == set(own.exclude) for own in every
+    )
+    typed = (name if same_rows else "" for name in tables.typed_names(table))
+    return [place.part_of or name or place.id for place, name in zip(places, typed, strict=True)]
 
 
 def _listing(name: str, items: list[Any]) -> list[str]:

@@ -10,7 +10,7 @@ from metadid_core import meta_did, read_table
 from metadid_core.importing import load_files
 from metadid_core.model import Analysis, Settings
 from metadid_core.results import live_fit
-from metadid_core.studies import Dataset, Table
+from metadid_core.studies import Dataset, Table, tables
 from pages.export.script import script
 from pages.export.subject import ExportedOutcome
 
@@ -83,4 +83,13 @@ def test_a_studys_rows_stay_together_and_keep_their_ids(shared):
     rows = read_table(shared / "real" / "metapsy_gad_rows.csv").head(20)
     fit = meta_did(rows, scale="smd", engine="live", exclude=["Andersson, 2012 (dyn, PSWQ)"])
     assert len(fit.model.studies) == 19
+    assert_repeats(fit)
+
+
+def test_a_repeated_name_counts_as_one_study():
+    table = load_files([DATA / "reference" / "four_designs.csv"]).table
+    data = Dataset(Table(table.columns, (*table.rows, table.rows[0])))
+    settings = Settings(engine="live", baseline_imbalance="estimated", exclude=tables.names(data.table)[-1:])
+    fit = live_fit(Analysis(data, settings))
+    assert fit.study_count == f"{len(table.rows)} studies"
     assert_repeats(fit)
