@@ -41,6 +41,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     atexit.register(gc.freeze)
     try:
         options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would fail again when it flushes the rest at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except DataError as error:
         rows = any(problem.row is not None for problem in error.problems)
         way_out = "\nTo fit without the rows that have problems, add --leave-out-incomplete." * rows

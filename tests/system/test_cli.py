@@ -177,3 +177,12 @@ def test_setup_reports_progress_on_standard_error(metadid, no_stan, tmp_path, mo
     assert status == 0
     assert output.startswith("Stan is ready.")
     assert errors.startswith("Stan is being set up")
+
+
+def test_a_reader_that_stops_early_causes_no_traceback():
+    command = [sys.executable, "-m", "metadid_core", "fit", TABLE, "--engine", "live"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment()
+    ) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
