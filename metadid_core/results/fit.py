@@ -51,6 +51,7 @@ from metadid_core.wording import (
     effect_sentence,
     notes_of,
     uninformative_sentences,
+    unstated_allocation_sentences,
 )
 
 STUDY_VALUES = ("effect", "trend", "imbalance")
@@ -384,7 +385,8 @@ class Fit:
         if groups := self.warnings:
             lines += ["", f"Warnings ({sum(map(len, groups.values()))}):"]
             lines += [f"- {heading} ({len(group)}): {_in_brief(group)}" for heading, group in groups.items()]
-        lines += ["", "fit.details, or metadid fit --details, lists every assumption, note and warning."]
+        lines += ["", *unstated_allocation_sentences(self.model)]
+        lines += ["fit.details, or metadid fit --details, lists every assumption, note and warning."]
         return "\n".join(lines)
 
 

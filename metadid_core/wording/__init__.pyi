@@ -15,6 +15,7 @@ from .notes import correlation_sentences as correlation_sentences
 from .notes import notes_of as notes_of
 from .notes import structure_sentences as structure_sentences
 from .notes import uninformative_sentences as uninformative_sentences
+from .notes import unstated_allocation_sentences as unstated_allocation_sentences
 from .units import NEGLIGIBLE as NEGLIGIBLE
 from .units import Tested as Tested
 from .units import Units as Units

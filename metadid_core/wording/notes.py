@@ -72,6 +72,16 @@ def randomised_sentences(model: Model) -> Iterator[str]:
         yield "In randomised studies, any difference between groups at baseline is treated as chance."
 
 
+def unstated_allocation_sentences(model: Model) -> Iterator[str]:
+    """Yield a sentence that names the studies which count as not randomised only because nobody has said."""
+    unstated = (row for row in model.studies if row.randomised is None and row.traits.has_control)
+    if rows := [s for s in unstated if not s.traits.is_post_only or model.borrowing.borrows_imbalance(s)]:
+        yield (
+            f"Taken as not randomised, because the table does not say: {_listed(rows)}. This can change the result. "
+            "To answer, type yes or no in a column called randomised. A design such as RCT is not an answer."
+        )
+
+
 def correlation_sentences(model: Model) -> Iterator[str]:
     """Yield sentences on how missing pre-post correlations, and the SDs that depend on them, were filled in."""
     settings, studies = model.settings, model.studies

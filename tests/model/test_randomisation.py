@@ -7,6 +7,8 @@ from metadid_core import DataError, meta_did, meta_did_naive, read_table
 from metadid_core.cli import main
 from metadid_core.importing import to_dataset
 from metadid_core.model import Analysis, find_problems
+from metadid_core.review import edits
+from metadid_core.studies import tables
 from tests.tables import DATA, fault, literature
 
 
@@ -83,3 +85,19 @@ def test_the_command_asks_too(tmp_path, capsys):
     (settings := tmp_path / "settings.json").write_text('{"baseline_imbalance": "fixed_zero"}')
     main([*command, "--settings", str(settings)])
     assert "lowered the outcome by 11." in capsys.readouterr().out
+
+
+def test_a_printed_fit_names_the_studies_that_were_taken_as_not_randomised():
+    table = literature((4, 0, 1, 1))
+    some = table.assign(randomised=["yes", "no", "no", "", "", ""])
+    assert "because the table does not say: study_4 and study_5." in str(meta_did(some, engine="live"))
+    level = meta_did(some, engine="live", baseline_imbalance="fixed_zero")
+    assert "because the table does not say: study_4." in str(level)
+    assert "not randomised" not in str(meta_did(table.assign(randomised="no"), engine="live"))
+
+
+def test_an_answer_for_all_skips_a_row_that_may_prove_uncontrolled():
+    table = literature((2, 0, 0, 2))
+    table.loc[1, "sd_pre_control"] = table.loc[3, "mean_post_treatment"] = np.nan
+    data = edits.with_allocations(to_dataset(table), dict.fromkeys(table["study_id"], "yes"))
+    assert tables.column(data.table, "randomised") == ["yes", "yes", "", ""]
