@@ -99,7 +99,7 @@ class _Sample:
         guide = self._guide[..., chosen]
         mixture = Mixture(guide[0, 0], guide[1, 0], shares)
         if (error := interval_error(influence := mixture.influence(), batches)) <= wanted_error:
-            mixture = conditional_normals(self._squares, points, {POOLED: 1}, shares, mixture)
+            mixture = conditional_normals(self._squares, points, {POOLED: 1}, shares, mixture, error)
             error = interval_error(influence := mixture.influence(), batches)
         log_influence[chosen] = np.log(np.hypot(*influence))
         return _Pooled(points, guide, mixture, error, log_influence)

@@ -43,12 +43,17 @@ DRAWS = 4000
 
 
 def conditional_normals(
-    squares: LeastSquares, points: Draws, contrast: Contrast, weights: Floats, guide: Mixture | None = None
+    squares: LeastSquares,
+    points: Draws,
+    contrast: Contrast,
+    weights: Floats,
+    guide: Mixture | None = None,
+    error: float = 0,
 ) -> Mixture:
     """Return the posterior of a linear combination of coefficients, with one normal for each weighted point.
 
     If every block is normal, the means and SDs are the least squares values, which the caller may supply as
-    `guide`. Otherwise quadrature corrects those values.
+    `guide`. Otherwise quadrature corrects those values, less closely if the points have a large Monte Carlo `error`.
     """
     model, count = squares.model, len(weights)
     c = np.empty((len(model.coefficients), count))
@@ -60,11 +65,11 @@ def conditional_normals(
         guide = Mixture(means, sds, weights)
     if "nu" not in model.hyperparameters and not model.is_ratio.any():
         return guide
-    shift, log_stretch = _corrections(squares, points, c, guide)
+    shift, log_stretch = _corrections(squares, points, c, guide, max(MAX_ERROR, 2 / 3 * error))
     return Mixture(guide.means + guide.sds * shift, guide.sds * np.exp(log_stretch), weights)
 
 
-def _corrections(squares: LeastSquares, points: Draws, c: Floats, guide: Mixture) -> Floats:
+def _corrections(squares: LeastSquares, points: Draws, c: Floats, guide: Mixture, max_error: float) -> Floats:
     """Return the corrections to each least squares mean (in SDs) and log SD, (2, N).
 
     They vary smoothly, so they are computed for a pilot sample and predicted for the other points by regression. The
@@ -89,7 +94,7 @@ def _corrections(squares: LeastSquares, points: Draws, c: Floats, guide: Mixture
         slopes, *_ = np.linalg.lstsq(terms[:, pilot].T, found[:, pilot].T)
         predicted = (slopes.T @ terms).clip(-3, 3)  # since a far-out point is an extrapolation
         unexplained = ((found - predicted)[:, pilot] ** 2).sum(axis=0) / (size - len(terms))
-        if size >= (needed := (levers[:, pilot] ** 2 @ unexplained).max() / MAX_ERROR**2):
+        if size >= (needed := (levers[:, pilot] ** 2 @ unexplained).max() / max_error**2):
             predicted[1] += unexplained.sum() / 2  # The unexplained shifts add to the spread.
             return predicted
         size = int(min(1.2 * needed + 1, quadratic_size if size < quadratic_size else count))

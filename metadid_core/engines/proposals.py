@@ -7,10 +7,10 @@ SD that could explain the conflict.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
-from scipy.special import chdtri, ndtri
+from scipy.special import chdtri, ndtr, ndtri
 from scipy.stats import qmc
 
 from metadid_core.engines.cache import memo
@@ -268,5 +268,12 @@ class Proposal:
 def _standard_t_points(dimension: int, count: int, seed: int) -> Floats:
     """Return Sobol points, (1 + dimension, count): a uniform coordinate, then a standard multivariate Student-t."""
     uniform = qmc.Sobol(dimension + 2, rng=seed).random_base2((count - 1).bit_length())[:count].T + 2.0**-31
-    df = dimension + EXTRA_DF
-    return np.vstack([uniform[-1], ndtri(uniform[1:-1]) * np.sqrt(df / chdtri(df, uniform[0]))])
+    normal, (scores, radii) = ndtri(uniform[:-1]), _radii(dimension + EXTRA_DF)
+    return np.vstack([uniform[-1], normal[1:] * np.interp(normal[0], scores, radii)])
+
+
+@cache
+def _radii(df: int) -> tuple[Floats, Floats]:
+    """Tabulate √(df/χ²) against the normal score of χ², since its quantiles take as long to find as a fit does."""
+    scores = np.linspace(-6.2, 6.2, 1024)
+    return scores, np.sqrt(df / chdtri(df, ndtr(scores)))
