@@ -149,7 +149,8 @@ def extra_trend_sentence(fit: Fit) -> str:
 
 def _uncontrolled_weight(fit: Fit) -> float:
     """Return the total weight of the uncontrolled studies, from 0 to 1."""
-    return max(float(per_study.study_weights(fit)[fit.model.of_design("pp")].sum()), 0)
+    uncontrolled = [not row.traits.has_control for row in fit.model.studies]
+    return max(float(per_study.study_weights(fit)[uncontrolled].sum()), 0)
 
 
 def pooled_meaning(fit: Fit) -> str | None:

@@ -33,7 +33,7 @@ def test_a_chosen_standardiser_stands_and_names_the_studies_that_it_rests_on():
     table = fault("smd_15_trials_plus_pilot")
     fit = fitted(table, scale="smd", standardiser="baseline")
     assert fit.estimate().value == pytest.approx(-1.01, abs=0.02)
-    (caution,) = (caveat for caveat in fit.caveats if "standardise" in caveat)
+    (caution,) = (caveat for caveat in fit.caveats if "for standardising" in caveat)
     assert "15 studies" in caution and table["study_id"].iloc[-1] in caution
 
 
