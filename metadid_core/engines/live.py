@@ -129,6 +129,8 @@ def sample_posterior(model: Model, target_error: float = TARGET_INTERVAL_ERROR) 
             # The bulk has converged, so aim at the ends of the interval, with about as many points as they need.
             wanted = pooled.log_influence
             growth = np.clip((pooled.error / target_error) ** 1.5 - 1, growth, 1)
+        elif ess >= MIN_ESS:  # Only the largest weights are at fault, so aim at their share of the variance.
+            wanted = 2 * wanted
         if drawn + ROUND_POINTS > MAX_POINTS:
             break
         size = min(2 ** round(math.log2(max(growth * drawn, ROUND_POINTS))), MAX_POINTS - drawn)

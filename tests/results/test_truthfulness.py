@@ -128,7 +128,7 @@ def test_captions_name_only_what_the_model_does(fit, find):
     for caption in (compare_captions.pooled_model_definition(fit), check_captions.funnel_caption(found)):
         assert {name: name in caption for name in borrows} == borrows
     assert ("covariates" in check_captions.funnel_caption(found)) == bool(fit.settings.covariates)
-    assert ("without any correction" in check_captions.funnel_caption(found)) == np.allclose(
+    assert ("at face value" in check_captions.funnel_caption(found)) == np.allclose(
         found.values, per_study.unadjusted_effects(fit)[0], atol=0
     )
     assert (found.errors > 0).all()
