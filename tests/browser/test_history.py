@@ -184,8 +184,9 @@ def test_one_of_two_rows_with_one_name_is_unticked_and_deleted(open_screen):
     page = open_screen("data")
     bring(page, FAULTS / "same_name.csv")
     click_cell(page, 1, TICK)
-    expect(status(page)).to_contain_text("3 of 4 studies")
+    expect(status(page)).to_contain_text("3 of 3 studies in use, with 3 of 4 rows")
     press(page, "Delete the 1 unticked")
+    expect(status(page)).not_to_contain_text("4 rows")
     expect(status(page)).to_contain_text("3 of 3 studies")
     expect(page.get_by_test_id("glide-cell-4-1")).to_have_text("32")
 
