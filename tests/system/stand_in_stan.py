@@ -55,7 +55,7 @@ def run_until_killed():
 
 if __name__ == "__main__":
     if sys.argv[1] == "make":
-        make(*sys.argv[2:])
+        make(sys.argv[2], sys.argv[-1])  # On Windows the C++ flags come between these.
     elif sys.argv[1] == "info":
         info()
     else:
