@@ -13,21 +13,19 @@ import random
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import psutil
 from websockets.asyncio.client import connect
 
 from benchmarks.heavy_user import keep_busy
-from benchmarks.speedup import EARLIER, ROOT
+from benchmarks.speedup import EARLIER, ROOT, earlier_checkout
 from benchmarks.visitor import Visitor
 from metadid_core import normal
 from metadid_core.engines import POOLED, toolchain
@@ -147,15 +145,13 @@ async def main() -> None:
 
 def compare(arguments: list[str]) -> None:
     """Run each checkout's own room, since each has its own way to send frames."""
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, folder], check=True)
-        subprocess.run(["git", "-C", folder, "checkout", "--quiet", EARLIER], check=True)
+    with earlier_checkout() as folder:
         # The earlier visitors on Learn stopped at their first frame, because it has no headline.
-        visitor = Path(folder, "benchmarks", "visitor.py")
+        visitor = folder / "benchmarks" / "visitor.py"
         faulty = 'drag.frames.append((value, frame["paragraphs"]["headline"][0]))'
         mended = 'drag.frames += [(value, text) for text in frame["paragraphs"].get("headline", [])[:1]]'
         visitor.write_text(visitor.read_text().replace(faulty, mended))
-        for name, checkout in 2 * [(EARLIER, folder), ("Now", str(ROOT))]:
+        for name, checkout in 2 * [(EARLIER, str(folder)), ("Now", str(ROOT))]:
             print(f"\n{name}", flush=True)
             command = [sys.executable, "-m", "benchmarks.room", *arguments]
             subprocess.run(command, cwd=checkout, env=os.environ | {"PYTHONPATH": checkout}, check=True)

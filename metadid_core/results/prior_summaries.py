@@ -58,7 +58,7 @@ def prior_interval(prior: Prior, parameter: str, level: float) -> Estimate:
 
 
 class PassingFit(Fit):
-    """A live fit for one frame of a drag. Its numbers are within about 1% of their intervals' widths.
+    """A live fit for one frame of a drag. Its numbers are usually within 1% of their intervals' widths.
 
     Coefficients other than the pooled effect are summarised from their draws, since their mixtures would take as
     long as the fit.
