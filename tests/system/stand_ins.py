@@ -56,8 +56,11 @@ def note(log, value):
     return value
 
 
-def chains(pid_file, count=3):
-    """Behave like a long fit: write a temporary file, and run one slow program after another."""
+def chains(pid_file, count=3, error=RuntimeError):
+    """Behave like a long fit: write a temporary file, and run one slow program after another.
+
+    Nothing is imported after a program is killed, because the runner gives a dropped job little time to return.
+    """
     os.close(tempfile.mkstemp()[0])
     codes = []
     for _ in range(count):
@@ -66,10 +69,7 @@ def chains(pid_file, count=3):
             print(chain.pid, file=file)
         codes.append(chain.wait())
     if any(codes):
-        # This import loads SciPy, which most workers can skip.
-        from metadid_core.engines import FitError
-
-        raise FitError("Stan was stopped before it finished.")
+        raise error("Stan was stopped before it finished.")
 
 
 def fail_once(flag):

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from metadid_core.engines import FitError
 from pages.shared.jobs import Job, Limits, Runner
 from tests.system.stand_ins import WINDOWS, chains, environment, fail_once, is_running, lines, note, until
 
@@ -139,7 +140,7 @@ def test_a_job_cannot_run_for_ever(start):
 
 def test_a_killed_chain_fails_plainly_and_is_not_retried_at_once(start, tmp_path):
     runner, pids = start(retry=600), tmp_path / "pids"
-    request = ("a", "slow", chains, pids, 1)
+    request = ("a", "slow", chains, pids, 1, FitError)
     runner.request(*request)
     psutil.Process(int(until(lambda: lines(pids))[0])).kill()
     assert outcome(runner, *request) == Job("failed", error="Stan was stopped before it finished.")
