@@ -167,7 +167,7 @@ def allocations_by_study(datasets: Iterable[Dataset]) -> dict[str, bool | None]:
     """Return, by study name, whether each study was randomised (None unless all its rows agree)."""
     found: dict[str, bool | None] = {}
     for data in datasets:
-        studies = study_names(data)
+        studies = tables.study_names(data.table)
         for row, answer in allocations(data).items():
             found[studies[row]] = answer if found.get(studies[row], answer) == answer else None
     return found
@@ -199,17 +199,10 @@ def with_allocations(data: Dataset, randomised: Mapping[str, str]) -> Dataset:
     return edit(data, changes).data if changes else data
 
 
-def study_names(data: Dataset) -> dict[str, str]:
-    """Map each row id to its study's name, which identifies the study across outcomes."""
-    return dict(
-        zip(tables.names(data.table), map(tables.canonical, tables.typed_names(data.table)), strict=True)
-    )
-
-
 def _typed_allocations(data: Dataset) -> Iterator[tuple[str, bool | None]]:
     """Return each row's study name, and what its own cell under randomised says."""
     answers = (words.YES_NO.get(words.squash(cell)) for cell in tables.column(data.table, "randomised"))
-    return zip(study_names(data).values(), answers, strict=True)
+    return zip(tables.study_names(data.table).values(), answers, strict=True)
 
 
 def with_answers(data: Dataset, column: str, answers: Mapping[str, str]) -> Dataset:

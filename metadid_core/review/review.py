@@ -120,6 +120,7 @@ class Review:
     sources: tuple[Source, ...] = ()
     # The corrected defaults that change its results, if it was just opened from an older file. They are not saved.
     corrections: tuple[str, ...] = field(default=(), compare=False)
+    title: str = field(default="", compare=False)  # renaming is not a step of Undo
 
     @classmethod
     def of(cls, work: OutcomeAnalysis) -> Self:
@@ -347,10 +348,10 @@ def _copied(source: OutcomeAnalysis, target: OutcomeAnalysis) -> OutcomeAnalysis
 
 def _leaving_out_the_same(source: OutcomeAnalysis, target: OutcomeAnalysis) -> OutcomeAnalysis:
     """Return `target` without the studies that `source` leaves out entirely."""
-    studies, reasons = edits.study_names(source.analysis.data), dict(source.reasons)
+    studies, reasons = tables.study_names(source.analysis.data.table), dict(source.reasons)
     used = {study for row, study in studies.items() if row not in source.settings.exclude}
     gone = {study: reasons.get(row, "") for row, study in studies.items() if study not in used}
-    for row, study in edits.study_names(target.analysis.data).items():
+    for row, study in tables.study_names(target.analysis.data.table).items():
         if study in gone and row not in target.settings.exclude:
             target = target.leaving_out([row]).with_reason([row], gone[study])
     return target

@@ -46,6 +46,7 @@ class _Heading(BaseModel):
 class _File(_Outcome, _Heading):
     """The first outcome, and then any others."""
 
+    title: str = ""
     more_outcomes: tuple[_Outcome, ...] = ()
     sources: tuple[Source, ...] = ()
     source: OldSource | None = Field(default=None, exclude=True)  # only in version 2
@@ -70,7 +71,9 @@ def dumps(review: Review, *, with_imported_file: bool = False) -> bytes:
         {"data": work.analysis.data, "settings": work.settings, **_parts(work)} for work in review.outcomes
     )
     others = tuple(_Outcome(**outcome) for outcome in more)
-    file = _File(format=FORMAT, version=VERSION, **first, more_outcomes=others, sources=sources)
+    file = _File(
+        format=FORMAT, version=VERSION, title=review.title, **first, more_outcomes=others, sources=sources
+    )
     return file.model_dump_json(indent=1).encode()
 
 
@@ -88,7 +91,7 @@ def loads(content: bytes, *, data_from: bytes | None = None) -> Review:
     pairs = list(zip(datasets, file.outcomes, strict=True))
     works = [OutcomeAnalysis(Analysis(data, own.settings), **_parts(own)) for data, own in pairs]
     if file.version == VERSION:
-        return Review(tuple(works), sources=holder.sources)
+        return Review(tuple(works), sources=holder.sources, title=file.title)
     if file.version == 1:
         works = [migration.from_version_1(works[0].analysis, file.scenarios)]
     changed: dict[str, list[str]] = {}

@@ -160,11 +160,19 @@ def names(table: Table) -> tuple[str, ...]:
     return tuple(place.id for place in row_identities(table))
 
 
+def study_names(table: Table) -> dict[str, str]:
+    """Map each row id to its study's name, which identifies the study across rows and outcomes."""
+    return dict(zip(names(table), map(canonical, typed_names(table)), strict=True))
+
+
 def rows_called(table: Table, typed: Iterable[str]) -> list[str]:
-    """Expand row ids and study names into row ids. An unknown name is returned unchanged."""
+    """Expand row ids and study names into row ids. An unknown name is returned unchanged.
+
+    The first row of a repeated name has that name as its id, so it can also be called "Smith 2010 (row 3)".
+    """
     meant = defaultdict(list)
-    for name, study in zip(names(table), typed_names(table), strict=True):
-        for called in {name, canonical(study)}:
+    for number, (name, study) in enumerate(study_names(table).items(), 1):
+        for called in {name, study, f"{name} (row {number})"}:
             meant[canonical(called)].append(name)
     return list(dict.fromkeys(row for name in typed for row in meant.get(canonical(name), [name])))
 

@@ -46,7 +46,7 @@ def reopen(key: str) -> None:
         state.set("unopened", error)
     else:
         imported = (source.name for source in review.sources if not source.pasted)
-        title = next(imported, title_of(review.work.analysis.data))
+        title = review.title or next(imported, title_of(review.work.analysis.data))
         state.workspace().begin(review, title, "opening a saved analysis")
     state.renew("saved_file")
 

@@ -1,6 +1,7 @@
 """The saved file of each review that a local dashboard keeps in the user's folder."""
 
 import errno
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -37,7 +38,7 @@ def test_an_untouched_example_has_no_file(tmp_path):
 
 def test_one_file_follows_a_review_through_changes_a_reload_and_a_new_name(workspace, tmp_path):
     (file,) = tmp_path.iterdir()
-    assert file.read_bytes() == saved.dumps(REVIEW)
+    assert file.read_bytes() == saved.dumps(replace(REVIEW, title="Knee pain"))
     set_seed(workspace, 3, tmp_path)
     (reloaded := Workspace.of(workspace.record)).write_files(tmp_path)
     set_seed(reloaded, 4, tmp_path)
@@ -45,6 +46,14 @@ def test_one_file_follows_a_review_through_changes_a_reload_and_a_new_name(works
     reloaded.renamed(reloaded.record["slot"], "Gait")
     reloaded.write_files(tmp_path)
     assert [file.name.split()[0] for file in tmp_path.iterdir()] == ["Gait"]
+    assert [saved.loads(file.read_bytes()).title for file in tmp_path.iterdir()] == ["Gait"]
+
+
+def test_the_saved_file_has_the_latest_title_even_after_undo(workspace, tmp_path):
+    set_seed(workspace, 3, tmp_path)
+    workspace.renamed(workspace.record["slot"], "Gait")
+    workspace.undo()
+    assert (REVIEW.title, saved.loads(saved.dumps(workspace.review)).title) == ("", "Gait")
 
 
 def test_two_tabs_and_two_reviews_of_one_name_keep_their_own_files(workspace, tmp_path):

@@ -27,25 +27,22 @@ _writing = threading.Lock()  # two tabs may have the same review open
 class ReviewFile:
     """What one tab last wrote for one review."""
 
-    title: str
     review: Review
     path: Path
     digest: bytes
 
 
-def write_file(
-    folder: Path, identity: str, title: str, review: Review, last: ReviewFile | None
-) -> ReviewFile:
+def write_file(folder: Path, identity: str, review: Review, last: ReviewFile | None) -> ReviewFile:
     """Write the review in place of `last`. Raises `OSError`.
 
     A file that another tab or the user has changed meanwhile is left alone, and this version gets a number.
     """
-    if last and (last.title, last.review) == (title, review):
+    if last and (last.review.title, last.review) == (review.title, review):
         return last
     content = saved.dumps(review)
     digest = hashlib.sha256(content).digest()
     replaceable = (None, digest, last.digest if last else None)
-    name = _file_name(identity, title)
+    name = _file_name(identity, review.title)
     candidates = (folder / (f"{name} ({n}).json" if n > 1 else f"{name}.json") for n in count(1))
     with _writing:
         folder.mkdir(parents=True, exist_ok=True)
@@ -59,7 +56,7 @@ def write_file(
             partial.unlink(missing_ok=True)
         if last and last.path != path and _digest(last.path) == last.digest:
             last.path.unlink()
-    return ReviewFile(title, review, path, digest)
+    return ReviewFile(review, path, digest)
 
 
 def _file_name(identity: str, title: str) -> str:

@@ -7,7 +7,7 @@ opened and those that it wrote since. So if two tabs change one review, both ver
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any, TypedDict
@@ -162,11 +162,12 @@ class Workspace:
     @property
     def work(self) -> OutcomeAnalysis:
         """The work of the outcome in view."""
-        return self.review.work
+        return self.history.now.work
 
     @property
     def review(self) -> Review:
-        return self.history.now.review
+        """The open review, under its present title, which Undo does not change."""
+        return replace(self.history.now.review, title=self.title)
 
     @property
     def identity(self) -> str:
@@ -267,7 +268,9 @@ class Workspace:
         """Bring the file of each review that this tab has opened up to date. Raises `OSError`."""
         for each in self._openings.values():
             if each.listed and each.record:
-                each.file = write_file(folder, each.identity, each.title, each.review, each.file)
+                each.file = write_file(
+                    folder, each.identity, replace(each.review, title=each.title), each.file
+                )
 
     @property
     def _opening(self) -> _OpenReview:
