@@ -1,6 +1,8 @@
 """A Python script that repeats an analysis through the public API. The user's text appears only as `repr`."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import compress
 from typing import Any
 
 import metadid_core
@@ -103,7 +105,8 @@ def _printing(subject: ExportedOutcome) -> Iterator[str]:
     if subject.scenarios:
         yield "scenarios = ["
         for scenario in subject.scenarios:
-            settings = scenario.settings.model_dump(mode="json")
+            exclude = _in_script(fit.analysis.data.table, scenario.settings.exclude)
+            settings = scenario.settings.replace(exclude=exclude).model_dump(mode="json")
             yield f"    Scenario({scenario.name!r}, Settings.model_validate({settings!r})),"
         yield from ("]", "print(fit_scenarios(fit, scenarios).table().to_string(index=False))")
     yield "if asymmetry := funnel(fit).asymmetry:"
@@ -125,9 +128,7 @@ def _data(subject: ExportedOutcome) -> list[str]:
         *(found.column for found in subject.subgroupings),
     }
     # Labels stay as typed, so that the rows keep the ids by which some are left out.
-    labels = {name: tables.column(data.table, name) for name in ROW_LABELS}
-    frame = to_frame(data).assign(study_id=_study_names(data.table, every), **labels)
-    frame = frame.loc[[any(map(str.strip, row)) for row in data.table.rows]]
+    frame = to_frame(data).loc[_filled(data.table)].assign(**tables.by_column(_identities(data.table)))
     frame = frame.astype(object).where(frame.notna() & frame.ne(""), None)
     names = [name for name in frame.columns if name in needed and frame[name].notna().any()]
     lines = [
@@ -137,7 +138,7 @@ def _data(subject: ExportedOutcome) -> list[str]:
         *_listing("rows", frame[names].to_numpy().tolist()),
         "studies = pd.DataFrame(rows, columns=columns)",
     ]
-    if individual := [study.id for study in fit.model.studies if study.individual]:
+    if individual := _in_script(data.table, (row.id for row in fit.model.studies if row.individual)):
         lines += [
             "# These rows summarise individual-level data, as the model itself would.",
             *_listing('studies.attrs["individual"]', individual),
@@ -149,18 +150,35 @@ def _data(subject: ExportedOutcome) -> list[str]:
     return lines
 
 
-def _study_names(table: Table, every: list[Settings]) -> list[str]:
-    """Return each row's study name as typed or, if the script would then leave out other rows, by the row's id.
+def _identities(table: Table) -> Table:
+    """Return the name and labels of each row that is not blank. A row without a name is called by its id."""
+    names = [name or row for name, row in zip(tables.typed_names(table), tables.names(table), strict=True)]
+    whole = tables.from_columns({"study_id": names} | {c: tables.column(table, c) for c in ROW_LABELS})
+    return Table(whole.columns, tuple(compress(whole.rows, _filled(table))))
 
-    A repeated name's id holds its row number, which the omission of blank rows can change. And to exclude the
-    first row of a name is to exclude them all.
-    """
-    places, filled = tables.row_identities(table), [any(map(str.strip, row)) for row in table.rows]
-    same_rows = filled == sorted(filled, reverse=True) and all(
-        set(tables.rows_called(table, own.exclude)) == set(own.exclude) for own in every
+
+def _filled(table: Table) -> list[bool]:
+    """Return whether each row has any text. `meta_did` drops the rows that have none."""
+    return [any(map(str.strip, row)) for row in table.rows]
+
+
+def _in_script(table: Table, ids: Iterable[str]) -> list[str]:
+    """Return these rows' ids in the script, where the row number in a repeated name's id does not count blank rows."""
+    new = dict(
+        zip(compress(tables.names(table), _filled(table)), tables.names(_identities(table)), strict=True)
     )
-    typed = (name if same_rows else "" for name in tables.typed_names(table))
-    return [place.part_of or name or place.id for place, name in zip(places, typed, strict=True)]
+    return [new.get(row, row) for row in ids]
+
+
+def _exclusions(fit: Fit) -> list[str]:
+    """Name the excluded rows, adding its number to any that `meta_did` would take for all the rows of a name."""
+    table = fit.analysis.data.table
+    studies = tables.study_names(_identities(table))
+    ids, sizes = list(studies), Counter(studies.values())
+    return [
+        f"{row} (row {ids.index(row) + 1})" if sizes[tables.canonical(row)] > 1 else row
+        for row in _in_script(table, fit.settings.exclude)
+    ]
 
 
 def _listing(name: str, items: list[Any]) -> list[str]:
@@ -171,7 +189,7 @@ def _listing(name: str, items: list[Any]) -> list[str]:
 def _settings(fit: Fit) -> list[str]:
     """Return every setting as an argument of `meta_did`, so that the script does not depend on defaults."""
     engine, lines = fit.posterior.engine, []
-    for name, value in fit.settings.replace(engine=engine):
+    for name, value in fit.settings.replace(engine=engine, exclude=_exclusions(fit)):
         if name == "priors":
             if chosen := value.chosen():
                 lines += ["priors=set_priors(", *(f"    {n}={_call(p)}," for n, p in chosen.items()), "),"]

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,10 @@ import pytest
 
 from metadid_core import meta_did, read_table
 from metadid_core.importing import load_files
-from metadid_core.model import Analysis, Settings
+from metadid_core.model import Analysis, Scenario, Settings
 from metadid_core.results import live_fit
-from metadid_core.studies import Dataset, Table, tables
+from metadid_core.review import OutcomeAnalysis
+from metadid_core.studies import Dataset, Table, check, tables
 from pages.export.script import script
 from pages.export.subject import ExportedOutcome
 
@@ -93,3 +95,26 @@ def test_a_repeated_name_counts_as_one_study():
     fit = live_fit(Analysis(data, settings))
     assert fit.study_count == f"{len(table.rows)} studies"
     assert_repeats(fit)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_repeated_similar_and_missing_names_are_counted_as_in_the_dashboard(seed):
+    rng, numbers = np.random.default_rng(seed), load_files([DATA / "reference" / "four_designs.csv"]).table
+    names = rng.choice(["A", "A", "a", "A (x)", "B 1", "B  1", "B 1", "C", "C", ""], 9).tolist()
+    rows = [
+        (name, *row[1:], rng.choice(["", "x", "y"]).item() * (seed % 2))
+        for name, row in zip([*names, "D", "E"], numbers.rows, strict=False)
+    ]
+    rows.insert(rng.integers(9), ("",) * len(rows[0]))
+    data, exclude = Dataset(Table((*numbers.columns, "arm"), tuple(rows))), []
+    while problems := check(data).problems_without(exclude):
+        exclude.append(problems[rng.integers(len(problems))].study)
+    settings = Settings(engine="live", baseline_imbalance="estimated", exclude=exclude)
+    fit, other = live_fit(Analysis(data, settings)), settings.replace(exclude=[*exclude, "D"])
+    work = replace(OutcomeAnalysis.answered(fit.analysis), scenarios=(Scenario("Without D", other),))
+    text, found = script(ExportedOutcome(fit, work)), {"__name__": "analysis"}
+    exec(text, found)
+    again = found["fit"]
+    assert (again.study_count, again.estimate()) == (fit.study_count, fit.estimate())
+    assert len(again.analysis.left_out) == len(fit.analysis.left_out)
+    assert repr([*again.settings.exclude, "D"]) in text
