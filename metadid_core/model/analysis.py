@@ -1,8 +1,8 @@
 """An analysis: a table of studies with its settings. It is immutable, so it can be cached, saved and undone."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -46,10 +46,10 @@ class Analysis:
     def studies(self) -> tuple[Comparison, ...]:
         """The included rows that have no problem and that say something about the effect.
 
-        Each has any baseline that its study gives on another row.
+        Each has any baseline that its study gives on another row, and is randomised only if its study has a control.
         """
         excluded = {*self.settings.exclude, *(row.id for row in self.uninformative)}
-        rows: Sequence[Comparison] = check(self.data).studies
+        rows: Sequence[Comparison] = _randomised_if_controlled(check(self.data).studies)
         rows = rows if self.settings.match_r else with_study_baselines(rows)
         return tuple(row for row in rows if row.id not in excluded)
 
@@ -64,16 +64,11 @@ class Analysis:
 
         An incomplete row that only repeats the name of another is omitted, since no study is lost with it.
         """
-        checked, excluded = check(self.data), set(self.settings.exclude)
-        complete = {row.id for row in checked.studies}
-        for rows in checked.namesakes:
-            same = [checked.ids[row] for row in rows]
-            excluded -= set(same) - (complete.intersection(same) or {same[0]})
-        names = dict(
-            zip(checked.ids, map(tables.canonical, tables.typed_names(self.data.table)), strict=True)
-        )
+        names = tables.study_names(self.data.table)
+        excluded = set(self.settings.exclude).difference(_incomplete_repeats(self.data))
         used = {names[row.id] for row in self.studies}
-        return {row: None if name in used else name or row for row, name in names.items() if row in excluded}
+        lost = {row: name or row for row, name in names.items() if name not in used}
+        return {row: lost.get(row) for row in names if row in excluded}
 
     @property
     def left_out(self) -> list[str]:
@@ -85,6 +80,28 @@ class Analysis:
     def unit(self) -> float:
         """The outcome's typical SD on the analysis's scale, of which the presets' widths are multiples."""
         return self.settings.analysis_scale.prior_unit(self.studies) if self.studies else 1.0
+
+
+def _randomised_if_controlled(rows: Sequence[Comparison]) -> list[Comparison]:
+    """Return the rows, taking a study that has no control group in the table as not randomised.
+
+    Randomisation makes a group comparable only with its own controls, and such a study borrows those of others.
+    """
+    controlled = {row.name for row in rows if row.traits.has_control}
+    return [
+        replace(row, randomised=False) if row.randomised and row.name not in controlled else row
+        for row in rows
+    ]
+
+
+def _incomplete_repeats(data: Dataset) -> Iterator[str]:
+    """Yield the id of each incomplete row that has the name and labels of a complete row, or of an earlier one."""
+    checked = check(data)
+    complete = {row.id for row in checked.studies}
+    for rows in checked.namesakes:
+        ids = [checked.ids[row] for row in rows]
+        incomplete = [row for row in ids if row not in complete]
+        yield from incomplete[1:] if incomplete == ids else incomplete
 
 
 @lru_cache(maxsize=16)  # since every reading of an analysis's studies needs it

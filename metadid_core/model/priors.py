@@ -3,7 +3,9 @@
 import math
 from typing import TYPE_CHECKING, Annotated, Literal
 
+import numpy as np
 from pydantic import BaseModel, Field
+from scipy import stats
 
 from metadid_core.model.distributions import (
     LKJ,
@@ -19,6 +21,7 @@ from metadid_core.model.distributions import (
     lognormal,
     normal,
 )
+from metadid_core.model.estimates import Estimate, tails
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
@@ -151,3 +154,25 @@ def _alike(own: dict[str, Prior], preset: dict[str, Prior]) -> bool:
     ]
     factor = next((mine / theirs for mine, theirs in pairs if theirs), 1)
     return all(math.isclose(mine, factor * theirs) for mine, theirs in pairs)
+
+
+def prior_interval(prior: Prior, parameter: str, level: float) -> Estimate:
+    """Return a prior's median and central interval, truncated to the values that the parameter can take."""
+    p = np.array(tails(level))
+    match prior:
+        case Normal() if is_spread(parameter):
+            points = stats.truncnorm.ppf(p, -prior.mean / prior.sd, np.inf, prior.mean, prior.sd)
+        case Normal():
+            points = stats.norm.ppf(p, prior.mean, prior.sd)
+        case Cauchy():
+            points = prior.scale * np.tan(np.pi / 2 * p)
+        case LogNormal():
+            points = np.exp(stats.norm.ppf(p, prior.meanlog, prior.sdlog))
+        case Gamma():
+            above_two = stats.gamma.sf(2, prior.shape, scale=1 / prior.rate)
+            points = stats.gamma.isf((1 - p) * above_two, prior.shape, scale=1 / prior.rate)
+        case LKJ():
+            points = 2 * stats.beta.ppf(p, prior.eta, prior.eta + prior.lean) - 1
+        case Beta():
+            points = stats.beta.ppf(p, prior.a, prior.b)
+    return Estimate(*points.tolist())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from metadid_core.model import Floats
+from metadid_core.model import Floats, Indices
 from metadid_core.studies import Comparison
 
 #: The correlation between the errors of a study's rows. It is exact for equal arms that share a control group.
@@ -30,6 +30,11 @@ class StudyMeans:
         shared, own = self.mean(errors) ** 2, self.mean(errors**2) / self.counts
         return np.sqrt(ROW_CORRELATION * shared + (1 - ROW_CORRELATION) * own)
 
+    def alike(self, labels: Indices) -> float:
+        """Return the chance that two rows, drawn with replacement from a random study, have the same label."""
+        _, kinds, sizes = np.unique([self.owners, labels], axis=1, return_inverse=True, return_counts=True)
+        return float(np.mean(self.mean(sizes[kinds].astype(float)) / self.counts))
+
     def shared_out(self, weights: Floats) -> Floats:
         """Divide each study's weight equally among its rows."""
         return (weights / self.counts)[self.owners]
@@ -37,12 +42,13 @@ class StudyMeans:
 
 @dataclass(frozen=True, eq=False)
 class ClassicalEstimate:
-    """A classical pooled estimate, with its standard error, between-study SD and study weights."""
+    """A classical pooled estimate, with its standard error, between-study SD, study weights and I²."""
 
     value: float
     error: float
     tau: float
     weights: Floats  # total 1
+    i_squared: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +66,15 @@ def reml(values: Floats, errors: Floats) -> ClassicalEstimate:
     """Pool estimates by inverse variance, with the between-study SD from restricted maximum likelihood."""
     found = meta_regression(values, errors, np.ones((len(values), 1)))
     shares = found.weights / found.weights.sum()
-    return ClassicalEstimate(found.coefficients.item(), found.errors.item(), found.tau, shares)
+    share = i_squared(found.tau, errors) if len(values) > 1 else None
+    return ClassicalEstimate(found.coefficients.item(), found.errors.item(), found.tau, shares, share)
+
+
+def i_squared(tau: float, errors: Floats) -> float:
+    """Return Higgins and Thompson's I² = τ² / (τ² + v), where v is the typical variance of two or more studies."""
+    weights = errors**-2
+    typical = (len(weights) - 1) * weights.sum() / (weights.sum() ** 2 - weights @ weights)
+    return float(tau**2 / (tau**2 + typical))
 
 
 def meta_regression(values: Floats, errors: Floats, X: Floats) -> MetaRegression:

@@ -206,8 +206,8 @@ class Fit:
     @property
     def study_count(self) -> str:
         """The number of studies as text: "50 studies", "48 studies, 120 rows" or "9 of 10 studies"."""
-        rows, names = self.model.studies, tables.typed_names(self.analysis.data.table)
-        named = {*map(tables.canonical, names), *self.analysis.left_out_rows.values()} - {"", None}
+        rows, names = self.model.studies, tables.study_names(self.analysis.data.table)
+        named = {*names.values(), *self.analysis.left_out_rows.values()} - {"", None}
         used, total = len(by_study(rows)), len(named)
         count = f"{used:,} of {total:,}" if used < total else f"{used:,}"
         studies = f"{count} {'study' if count == '1' else 'studies'}"
@@ -301,12 +301,15 @@ class Fit:
     @cached_property
     def _caveats(self) -> dict[str, list[str]]:
         found = caveats.caveats_of(self.model, self.estimate(), self.estimate(NEW_STUDY))
-        if not self.settings.priors.chosen():
-            return found
-        from metadid_core.results.model_verdict import conflict_warning  # which imports this module
+        if self.settings.priors.chosen() and self.prior_conflicts:
+            return {"A prior that the studies contradict": self.prior_conflicts} | found
+        return found
 
-        conflict = conflict_warning(self)
-        return {"A prior that the studies contradict": conflict} | found if conflict else found
+    @cached_property
+    def prior_conflicts(self) -> list[str]:
+        """One warning that describes every conflict between a prior and the data, or none."""
+        wide = baseline_fit(self, ["priors"]) if self.settings.priors.chosen() else self
+        return caveats.prior_conflicts(self.model, wide.marginal, self.units)
 
     @property
     def doubts(self) -> list[str]:

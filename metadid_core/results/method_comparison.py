@@ -20,7 +20,7 @@ from metadid_core.model import (
 )
 from metadid_core.results.classical import ClassicalEstimate, StudyMeans, meta_regression, reml
 from metadid_core.results.fit import Fit, live_fit, variant
-from metadid_core.results.per_study import design_totals, i_squared, normal_interval, study_weights
+from metadid_core.results.per_study import design_totals, normal_interval, study_weights
 from metadid_core.studies import DataError, Design, by_study
 from metadid_core.wording import Units, departures, joined
 
@@ -80,7 +80,7 @@ def classical_meta_analysis(fit: Fit) -> ClassicalResult:
     """
     found = ordinary_analysis(fit.model)
     effect = normal_interval(found.value, found.error, fit.settings.interval)
-    return ClassicalResult(effect, found.tau, i_squared(fit.model, found.tau))
+    return ClassicalResult(effect, found.tau, found.i_squared)
 
 
 def ordinary_analysis(model: Model) -> ClassicalEstimate:

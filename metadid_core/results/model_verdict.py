@@ -1,7 +1,7 @@
 """Checks of a fit (designs, biases assumed zero, priors and small studies), and their verdicts in words."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import compress
 
@@ -15,25 +15,18 @@ from metadid_core.model import (
     Flags,
     Floats,
     disabled_reason,
-    distributions,
     estimate,
-    is_spread,
     label,
-    prior_name,
 )
 from metadid_core.results.classical import StudyMeans
-from metadid_core.results.fit import Fit, baseline_fit
+from metadid_core.results.fit import Fit
 from metadid_core.results.method_comparison import egger_test
 from metadid_core.results.per_study import normal_interval, observed_contrast, unadjusted_effects
 from metadid_core.results.predictive import StudyCheck, replicated_effects, study_checks
-from metadid_core.results.prior_summaries import prior_interval
 from metadid_core.results.sensitivity.refits import claim
 from metadid_core.results.small_studies import FEWEST_STUDIES, LEVEL, Funnel
 from metadid_core.studies import DESIGN_LABELS, DESIGNS, Design, by_study, count_of
-from metadid_core.wording import brief_beside, caveats, departures, joined, quantity_label, rounded
-
-# Below this level, intervals are so short that a fair prior would often miss the studies.
-LEAST_LEVEL = 0.95
+from metadid_core.wording import brief_beside, caveats, departures, joined, rounded
 
 
 @dataclass(frozen=True)
@@ -110,45 +103,6 @@ def measured_biases(fit: Fit) -> Iterator[MeasuredBias]:
             means = StudyMeans(list(compress(studies, rows)))
             where = f" where {direction} is better" * fit.mixed_directions
             yield MeasuredBias(name, where, assumed_zero, means.mean(values[rows]), means.error(errors[rows]))
-
-
-@dataclass(frozen=True)
-class PriorConflict:
-    """A parameter whose prior interval does not overlap the interval that the studies give."""
-
-    parameter: str
-    prior: Estimate
-    studies: Estimate  # under the default priors, which hardly affect the estimate
-    level: float
-
-
-def prior_conflicts(fit: Fit) -> list[PriorConflict]:
-    """Return the parameters whose prior interval does not overlap their interval under the default priors."""
-    wide = baseline_fit(fit, ["priors"]) if fit.settings.priors.chosen() else fit
-    level, found = max(fit.settings.interval, LEAST_LEVEL), []
-    for name, prior in fit.model.priors.items():
-        if prior_name(name) not in fit.model.priors_in_use:  # the user cannot set this prior
-            continue
-        if isinstance(prior, distributions.ScaledNormal):  # its width is not in the parameter's units
-            continue
-        expected, given = prior_interval(prior, name, level), estimate(wide.marginal(name), level)
-        # A wide prior on a spread leaves zero out of its central interval, but still allows values near it.
-        allows_zero = is_spread(name) and not getattr(prior, "mean", 0) > 0
-        if expected.upper < given.lower or (given.upper < expected.lower and not allows_zero):
-            found.append(PriorConflict(name, expected, given, level))
-    return found
-
-
-def conflict_warning(fit: Fit) -> list[str]:
-    """Return one warning that describes every conflict between prior and data, or none."""
-    sentences = []
-    for conflict in prior_conflicts(fit):
-        own = replace(fit.units.for_parameter(conflict.parameter), level=conflict.level)
-        sentences.append(
-            f"For “{quantity_label(fit.model, conflict.parameter)}” the prior expects {own.range(conflict.prior)}, "
-            f"but the studies give {own.range(conflict.studies)} ({own.level_name}s)."
-        )
-    return [f"The prior conflicts with the data. {' '.join(sentences)}"] if sentences else []
 
 
 # The significance level of the binomial test of how many studies lie within their intervals.
@@ -311,7 +265,7 @@ def _overall_faults(fit: Fit) -> Iterator[str]:
 
     A prior that holds the effect back inflates the heterogeneity, so coverage would not reveal it.
     """
-    conflicts, units = conflict_warning(fit), fit.units
+    conflicts, units = fit.prior_conflicts, fit.units
     everyone = np.ones(len(fit.model.studies), bool)
     miss = estimate(mean_residual(fit, replicated_effects(fit), everyone), fit.settings.interval)
     yield from conflicts

@@ -9,21 +9,25 @@ import numpy as np
 from scipy.special import ndtri
 
 from metadid_core.model import (
+    BETA,
     EFFECT,
+    FOLLOW_UP_SLOPES,
     THETA,
+    Draws,
     Estimate,
     EventScale,
     Floats,
     Model,
     Settings,
     compute_contrasts,
+    estimate,
     grouping,
     likelihood,
     packed_matrices,
     posterior_predictive,
     tails,
 )
-from metadid_core.results.classical import StudyMeans
+from metadid_core.results.classical import StudyMeans, i_squared
 from metadid_core.results.fit import Fit
 from metadid_core.studies import DESIGNS, GROUPS, Comparison, Design, Group, Time, by_study
 
@@ -170,21 +174,20 @@ def count_events(
     return events, total if len(kinds) == 1 and any(kinds.pop()) else np.nan
 
 
-def i_squared(model: Model, tau: float) -> float | None:
-    """Return Higgins and Thompson's I² = τ² / (τ² + v), or None for a single study.
+def study_variance(model: Model, draws: Draws) -> Floats:
+    """Return the variance of a study's true effect when its rows are averaged, for a typical study and each draw.
 
-    Here v is the typical sampling variance of a study, with its rows averaged.
+    The part of τ² that a study's rows do not have in common is reduced by averaging them.
     """
-    variances = model.contrasts.covariance(model.settings.rho_in_use)[:, EFFECT, EFFECT]
-    weights = StudyMeans(model.studies).error(np.sqrt(variances)) ** -2
-    if len(weights) < 2:
-        return None
-    typical = (len(weights) - 1) * weights.sum() / (weights.sum() ** 2 - weights @ weights)
-    return float(tau**2 / (tau**2 + typical))
+    hyper, studies = likelihood.Hyperparameters(model, draws), StudyMeans(model.studies)
+    # Part of the effect goes with the time trend, which arms with one control group share.
+    alike = {THETA: studies.alike(np.arange(len(model.studies))), BETA: studies.alike(model.grouping.trend)}
+    parts = (hyper.root[THETA, at] ** 2 * (1 - (1 - hyper.shares[at]) * (1 - alike[at])) for at in alike)
+    return np.add(*parts)
 
 
 def model_i_squared(fit: Fit) -> Estimate | None:
-    """Return the fit's I² with its interval. I² rises with τ, so τ's quantiles give those of I².
+    """Return the fit's I² with its interval. A study with several rows counts once, by their mean.
 
     Parameters
     ----------
@@ -196,8 +199,17 @@ def model_i_squared(fit: Fit) -> Estimate | None:
     Estimate or None
         The median and interval as fractions, or None if there is only one study.
     """
-    shares = [i_squared(fit.model, tau) for tau in astuple(fit.heterogeneity)]
-    return None if None in shares else Estimate(*(share or 0.0 for share in shares))
+    model, draws, studies = fit.model, fit.posterior.draws, StudyMeans(fit.model.studies)
+    if len(studies.names) < 2:
+        return None
+    variance = study_variance(model, draws)
+    if (slope := FOLLOW_UP_SLOPES["covariates"]) in model.regression.coefficients:
+        lengths = model.regression.design[:, list(model.regression.coefficients).index(slope)]
+        variance += draws[slope] ** 2 * studies.mean(lengths).var()
+    sampling = model.contrasts.covariance(model.settings.rho_in_use)[:, EFFECT, EFFECT]
+    # I² rises with the SD, so the SD's quantiles give those of I².
+    sds, errors = estimate(np.sqrt(variance), fit.settings.interval), studies.error(np.sqrt(sampling))
+    return Estimate(*(i_squared(sd, errors) for sd in astuple(sds)))
 
 
 def percent(share: float) -> str:

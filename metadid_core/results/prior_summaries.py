@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import stats
 
 from metadid_core.engines import NEW_STUDY, POOLED, Posterior, Resampled, live, psis
 from metadid_core.model import (
@@ -13,12 +12,10 @@ from metadid_core.model import (
     Floats,
     Mixture,
     Model,
-    Prior,
     distributions,
     estimate,
     is_spread,
     prior_name,
-    tails,
 )
 from metadid_core.results.fit import Fit, model_of
 
@@ -33,28 +30,6 @@ def lower_bound(parameter: str) -> float:
     """Return the least value that a parameter can take."""
     bounds = {"nu": 2.0, "multiplier": 0.0, "lkj_eta": -1.0}
     return 0.0 if is_spread(parameter) else bounds.get(prior_name(parameter), -np.inf)
-
-
-def prior_interval(prior: Prior, parameter: str, level: float) -> Estimate:
-    """Return a prior's median and central interval, truncated to the values that the parameter can take."""
-    p = np.array(tails(level))
-    match prior:
-        case distributions.Normal() if is_spread(parameter):
-            points = stats.truncnorm.ppf(p, -prior.mean / prior.sd, np.inf, prior.mean, prior.sd)
-        case distributions.Normal():
-            points = stats.norm.ppf(p, prior.mean, prior.sd)
-        case distributions.Cauchy():
-            points = prior.scale * np.tan(np.pi / 2 * p)
-        case distributions.LogNormal():
-            points = np.exp(stats.norm.ppf(p, prior.meanlog, prior.sdlog))
-        case distributions.Gamma():
-            above_two = stats.gamma.sf(2, prior.shape, scale=1 / prior.rate)
-            points = stats.gamma.isf((1 - p) * above_two, prior.shape, scale=1 / prior.rate)
-        case distributions.LKJ():
-            points = 2 * stats.beta.ppf(p, prior.eta, prior.eta + prior.lean) - 1
-        case distributions.Beta():
-            points = stats.beta.ppf(p, prior.a, prior.b)
-    return Estimate(*points.tolist())
 
 
 class PassingFit(Fit):

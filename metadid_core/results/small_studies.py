@@ -19,7 +19,7 @@ from metadid_core.model import (
 )
 from metadid_core.results.classical import StudyMeans, meta_regression
 from metadid_core.results.fit import Fit
-from metadid_core.results.per_study import study_weights, unadjusted_effects
+from metadid_core.results.per_study import study_variance, study_weights, unadjusted_effects
 from metadid_core.studies import Comparison
 from metadid_core.wording import departures
 
@@ -84,9 +84,14 @@ class Funnel:
     def expected(self, error: float) -> Estimate:
         """Return the interval in which the effect of a study with this standard error is expected."""
         medians, upper = self.fit.medians, tails(self.fit.settings.interval)[-1]
-        between = medians["treatment_effect_sd"] * stats.t.ppf(upper, medians.get("nu", np.inf))
+        between = self._between * stats.t.ppf(upper, medians.get("nu", np.inf))
         center, reach = medians[POOLED].item(), np.hypot(error * stats.norm.ppf(upper), between).item()
         return Estimate(center, center - reach, center + reach)
+
+    @cached_property
+    def _between(self) -> Floats:
+        """The SD of the true effects behind the plot's points, each of which averages a study's rows."""
+        return np.sqrt(study_variance(self.fit.model, self.fit.medians))
 
     @cached_property
     def smallness(self) -> Floats:

@@ -281,7 +281,9 @@ def _since_version_2(analysis: Analysis) -> Iterator[str]:
     if settings.match_r:
         return
     typed = {row.id: row for row in check(analysis.data).studies}
-    if any(row is not typed[row.id] for row in studies):
+    if any(
+        (row.control, row.treatment) != (typed[row.id].control, typed[row.id].treatment) for row in studies
+    ):
         yield "A change score now uses the baseline that its study gives for the same measure on another row."
     now_after = standardiser.time == "post" and settings.standardiser == "majority"
     if now_after and standardiser.with_both and any(not study.traits.is_post_only for study in studies):

@@ -141,7 +141,7 @@ def definition(label: str, changes: Mapping[str, Any], units: Units, model: Mode
         ]
         return f"“{label}” ({units.name}): {'; '.join(each)}." if each else ""
     if share := changes.get("regression_to_mean"):
-        return f"“{label}”: in studies that are not marked as randomised, {closing(share)}."
+        return f"“{label}”: in studies that are uncontrolled or not marked as randomised, {closing(share)}."
     if (doubt := changes.get("pp_trend_discrepancy")) is None:
         return ""
     if not doubt:

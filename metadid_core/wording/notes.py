@@ -42,7 +42,7 @@ def bias_sentences(model: Model, units: Units) -> list[str]:
 def _not_parallel(model: Model, units: Units) -> Iterator[str]:
     """Yield sentences on how treated groups are assumed to depart from parallel trends."""
     settings, borrowing = model.settings, model.borrowing
-    which = "In studies that are not marked as randomised"
+    which = "In studies that are uncontrolled or not marked as randomised"
     if regressing := list(filter(borrowing.regresses, model.studies)):
         yield f"{which}, it is assumed that {closing(settings.regression_to_mean)} (regression to the mean)."
     if lacking := [row for row in regressing if borrowing.lacks_imbalance(row)]:

@@ -16,7 +16,7 @@ from metadid_core.results import (
     classical_meta_analysis,
     per_study,
 )
-from metadid_core.studies import DESIGN_LABELS, Design, by_study
+from metadid_core.studies import DESIGN_LABELS, Design
 from metadid_core.wording import NEGLIGIBLE, departures, joined, share
 
 GAP_CAPTION = "Each bar shows how far the estimate moves as the corrections are ignored, one after another."
@@ -43,7 +43,7 @@ def methods_caption(fit: Fit) -> str:
     """Return the caption that explains ordinary meta-analysis in the chart of methods."""
     regression = fit.model.regression
     ignores = " and ignores covariates" if regression.slopes or regression.multipliers else ""
-    several = len(by_study(fit.model.studies)) < len(fit.model.studies)
+    several = per_study.has_several_rows(fit)
     return (
         "Ordinary meta-analysis is the usual random-effects method (REML). It gives more weight to more precise "
         f"studies{ignores}, and its {fit.units.level_name} is a confidence interval.{f' {AVERAGED}' * several}"
@@ -78,7 +78,7 @@ def ordinary_sentence(fit: Fit) -> str:
     i_squared = per_study.percent(found.i_squared)
     sentence += f" Its heterogeneity (SD between studies) is {sd}, and its I² is {i_squared}."
     averaged = (
-        " Both can be much smaller than the pooled model's, because ordinary meta-analysis averages each study's "
+        " That SD can be much smaller than the pooled model's, because ordinary meta-analysis averages each study's "
         "rows first, while the pooled model also counts the differences between the rows of one study."
     )
     return sentence + averaged * per_study.has_several_rows(fit)

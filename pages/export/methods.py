@@ -219,7 +219,7 @@ def _other_methods(fit: Fit) -> Iterator[str]:
         "For comparison, we pooled each study's uncorrected result (its face value) by ordinary random-effects "
         "meta-analysis, with restricted maximum likelihood (REML; Viechtbauer, 2005)."
     )
-    if len(by_study(fit.model.studies)) < len(fit.model.studies):
+    if per_study.has_several_rows(fit):
         yield (
             "In that analysis, in I² and in the funnel plot, a study with several rows counted once, by their mean, "
             f"and its rows were treated as related (correlation {ROW_CORRELATION})."

@@ -19,7 +19,7 @@ def fixed_priors_sentence(model: Model) -> str:
 
 def prior_sentence(prior: Prior, parameter: str, units: Units) -> str:
     """Return a sentence giving the range of values that a prior considers likely."""
-    allowed = prior_summaries.prior_interval(prior, parameter, units.level)
+    allowed = priors.prior_interval(prior, parameter, units.level)
     units = units.for_parameter(parameter)
     # Each end is rounded by itself, since those of a skewed prior can differ a thousandfold.
     lower = units.number(allowed.lower)

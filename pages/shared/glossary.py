@@ -31,7 +31,7 @@ TERMS = {
     "where 0.1 means that studies' ratios typically differ from the average by about 10%. If a study has "
     "several rows, it includes the differences between them.",
     "I²": "The percentage of the variation between the studies' results that is due to heterogeneity rather "
-    "than to sampling error.",
+    "than to sampling error. A study with several rows counts once, by their mean.",
     "mean difference": "The effect in the outcome's own unit, such as kilograms (MD). Every study must use that unit.",
     "meta-regression": "An analysis of whether the studies' effects change with one of their features, such as dose.",
     "model's estimate": "One study's corrected effect, pulled towards similar studies, the more so if it is imprecise.",

@@ -114,12 +114,12 @@ def test_with_mixed_directions_a_positive_extra_trend_is_an_improvement():
 
 
 def test_neither_setting_touches_a_randomised_study(every_design):
-    table = every_design[::4].assign(randomised="yes")
+    table = every_design[::4].query("design != 'pp'").assign(randomised="yes")
     fit = own_units(table, regression_to_mean=1, treated_trend_shift=0.5)
     assert fit.estimate() == own_units(table).estimate() and not fit.second_result
     assert fit.departures.count("(not used here)") == 2
     assert "Every study is randomised" in why_no_tipping(fit, "treated_trend_shift")
-    assert tipping_settings(fit) == ["pp_trend_shift"]
+    assert tipping_settings(own_units(every_design[::4].assign(randomised="yes"))) == ["pp_trend_shift"]
 
 
 @pytest.mark.parametrize("share", [-0.1, 50])
@@ -236,3 +236,19 @@ def test_randomised_studies_do_not_move_the_observed_path_in_the_drawing(setting
     table.loc[5:, "mean_post_treatment"] -= 16
     fit = own_units(table, **settings)
     assert average_study(fit.model, fit.medians).treated == pytest.approx(end - start, abs=0.4)
+
+
+@pytest.mark.parametrize("bias", [{"regression_to_mean": SHARE}, {"treated_trend_shift": 0.2}])
+def test_a_study_without_a_control_group_has_the_bias_even_if_it_is_marked_as_randomised(bias):
+    table = simulated.people(1, (6, 0, 0, 6), selection=0.8).assign(randomised="no")
+    marked = table.assign(randomised=np.where(table["design"] == "pp", "yes", "no"))
+    fit = own_units(marked, **bias)
+    assert fit.estimate() == own_units(table, **bias).estimate()
+    assert any("uncontrolled or not marked as randomised" in text for text in fit.assumptions)
+
+
+def test_an_uncontrolled_row_of_a_randomised_trial_stays_randomised():
+    table = simulated.people(1, (4, 0, 0, 2)).assign(randomised="yes", arm=list("aaaabb"))
+    table["study_id"] = list("ABCDAE")
+    fit = own_units(table, treated_trend_shift=0.2)
+    assert fit.model.blocks.offsets[:, 0].tolist() == [0, 0, 0, 0, 0, 0.2]

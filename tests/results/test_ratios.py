@@ -9,8 +9,8 @@ import pytest
 
 from metadid_core import DataError, meta_did, ratio_prior, simulate_ratios
 from metadid_core.charts import interval_chart
-from metadid_core.model import Analysis, Estimate, Settings
-from metadid_core.results import absolute_effects, live_fit, prior_summaries
+from metadid_core.model import Analysis, Estimate, Settings, priors
+from metadid_core.results import absolute_effects, live_fit
 from metadid_core.results.sensitivity.overview import naive_refit, overview
 from metadid_core.results.sensitivity.refits import claim
 from metadid_core.review import ForestChoices, OutcomeAnalysis, Review, saved
@@ -85,7 +85,7 @@ def test_a_threshold_is_a_ratio_on_either_side_of_one():
 
 
 def test_a_prior_can_be_given_as_ratios():
-    found = prior_summaries.prior_interval(ratio_prior(0.4, 1.6), "treatment_effect_mean", 0.95)
+    found = priors.prior_interval(ratio_prior(0.4, 1.6), "treatment_effect_mean", 0.95)
     assert astuple(found) == pytest.approx(astuple(logs(0.8, 0.4, 1.6)))
     for ends in ((2, 0.5), (0, 2), (1, 1)):
         with pytest.raises(DataError):

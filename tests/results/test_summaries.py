@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from metadid_core import cauchy, gamma, lkj, lognormal, normal
-from metadid_core.model import Estimate, Settings, parameter_ranges
-from metadid_core.results import live_fit, moderators, prior_summaries, subgroup_effects
+from metadid_core.model import Estimate, Settings, parameter_ranges, priors
+from metadid_core.results import live_fit, moderators, subgroup_effects
 from metadid_core.results.sensitivity.overview import naive_refit
 from metadid_core.wording import Units, effect_sentence
 from pages.shared.examples import DEFAULT_EXAMPLE, EXAMPLES
@@ -106,7 +106,7 @@ def test_predictions_and_subgroups(center):
     ],
 )
 def test_what_a_prior_allows(prior, parameter, expected):
-    allowed = prior_summaries.prior_interval(prior, parameter, 0.95)
+    allowed = priors.prior_interval(prior, parameter, 0.95)
     assert (allowed.value, allowed.lower, allowed.upper) == pytest.approx(expected, rel=2e-3, abs=1e-9)
 
 

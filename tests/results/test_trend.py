@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from metadid_core import lkj, normal, set_priors, simulate_review
-from metadid_core.model import extrapolation
-from metadid_core.results import compare_methods, model_verdict, moderators, prior_summaries
+from metadid_core.model import extrapolation, priors
+from metadid_core.results import compare_methods, moderators
 from metadid_core.results.sensitivity.tipping import tipping_point
-from metadid_core.wording import caveats
+from metadid_core.wording import caveats, quantity_label
 from pages.results.charts import trend_caption, trend_chart
 from pages.shared.fit_sentences import trend_sentence, uncontrolled_weight_sentence
 from tests.results.reading import Drawn
@@ -114,17 +114,15 @@ def test_the_gap_to_the_naive_model_is_the_trend_that_uncontrolled_studies_had(t
 def test_only_priors_that_can_be_set_can_conflict(table):
     moved = table.copy()
     moved.loc[moved["design"] == "pp", "mean_post_treatment"] += 0.5
-    assert model_verdict.prior_conflicts(live(moved, pp_trend_discrepancy=0.01, follow_up_slopes=False)) == []
-    conflicts = model_verdict.prior_conflicts(
-        live(table, priors=set_priors(follow_up_slope=normal(0.04, 0.002)))
-    )
-    assert "follow_up_slope[trend]" in [conflict.parameter for conflict in conflicts]
+    assert live(moved, pp_trend_discrepancy=0.01, follow_up_slopes=False).prior_conflicts == []
+    fit = live(table, priors=set_priors(follow_up_slope=normal(0.04, 0.002)))
+    assert f"“{quantity_label(fit.model, 'follow_up_slope[trend]')}”" in fit.prior_conflicts[0]
 
 
 def test_a_leaning_prior_has_the_interval_of_its_density():
     prior, x = lkj(2, lean=3), np.linspace(-1, 1, 20001)[1:-1]
     below = np.exp(prior.log_density(x)).cumsum()
-    found = prior_summaries.prior_interval(prior, "effect_trend_correlation", 0.9)
+    found = priors.prior_interval(prior, "effect_trend_correlation", 0.9)
     assert list(vars(found).values()) == pytest.approx(
         np.interp([0.5, 0.05, 0.95], below / below[-1], x), abs=1e-3
     )

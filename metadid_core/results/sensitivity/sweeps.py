@@ -150,11 +150,7 @@ def _assumption_knobs(fit: Fit) -> Iterator[SweptSetting]:
         if not disabled_reason(name, fit.model.studies, fit.settings.replace(**assumed)):
             current = fit.settings.in_use(name)
             stops = {value: {name: value, **assumed} for value in sorted({*values, current})}
-            note = (
-                RHO_IS_LEARNED
-                if assumed
-                else DOUBT_RANGE.format(apart_from_extra_trend(fit.model))
-                if ticks
-                else ""
-            )
+            note = RHO_IS_LEARNED if assumed else ""
+            if name == "pp_trend_discrepancy":
+                note = DOUBT_RANGE.format(apart_from_extra_trend(fit.model))
             yield SweptSetting(label(name), stops, None if assumed else current, note=note, ticks=ticks)
