@@ -28,7 +28,8 @@ from metadid_core.model import (
     random_effects,
 )
 
-REWEIGHTINGS = 3
+# Student-t regression takes at most this many steps, and stops at one that moves no coefficient by this many SDs.
+REWEIGHTINGS, SMALL_STEP = 6, 1.5
 # Entries of V × draws in one pass: few enough to stay in the processor's cache, so memory does not grow with N.
 PASS = 160_000
 # Linux's allocator hands large arrays back to the system after each pass, and fetching them again can triple the time.
@@ -165,6 +166,11 @@ class LeastSquares:
             moments[both] = _contract(products[both], by_second * first)
         return moments[packed_matrices.places(len(self.prior))]
 
+    def effect_evidence(self, guide: likelihood.BlockDensity) -> Floats:
+        """Return each block's evidence on its effect, as one row of [X y] with unit variance, (P + 1, k, N)."""
+        weights = guide.tails.pull / np.sqrt(guide.tails.information)
+        return np.einsum("prkn,rkn->pkn", self.table(guide), weights)
+
     @cached_property
     def _pass_size(self) -> int:
         """Return the number of draws to process at once, so that the arrays stay near the processor's cache size."""
@@ -209,7 +215,7 @@ class Conditional:
         if squares.jacobian.ratios:
             self._solve(moments := moments + squares.jacobian.moments(self))
         if hyper.tails:
-            self._discount_outliers(squares, moments, draws["nu"][:, None, None])
+            self._discount_outliers(squares, moments, draws["nu"])
 
     def _solve(self, moments: Floats) -> None:
         """Store `root` and the whitened mean, which `root` turns into the coefficients' mean, from the moments.
@@ -228,17 +234,20 @@ class Conditional:
         self._whitened, self.root = table[size], table[size + 1 :]
 
     def _discount_outliers(self, squares: LeastSquares, moments: Floats, nu: Floats) -> None:
-        """Solve again with less weight on outlying effects, by a few steps of Student-t regression."""
-        # Each study's evidence on its effect, as one row of [X y] with unit variance, (N, P + 1, B)
-        evidence = [
-            np.einsum("prkn,rkn->pkn", squares.table(guide), guide.tails.pull / guide.tails.information**0.5)
-            for guide in self._non_normal
-        ]
-        effects = np.hstack(evidence).transpose(2, 0, 1).copy()
+        """Solve again with less weight on outlying effects, by Student-t regression.
+
+        Each draw stops on its own, so that its result does not depend on the other draws of the pass.
+        """
+        evidence = np.hstack([squares.effect_evidence(guide) for guide in self._non_normal])
+        estimates = self.coefficients(0)
         for _ in range(REWEIGHTINGS):
-            misfit = (_residual_weights(self.coefficients(0)).T[:, None] @ effects) ** 2
+            misfit = np.einsum("pbn,pn->bn", evidence, _residual_weights(estimates)) ** 2
             lost = 1 - (nu + 1) / (nu + misfit)
-            self._solve(moments - ((lost * effects) @ effects.mT).T)
+            self._solve(moments - np.einsum("pbn,qbn->pqn", lost * evidence, evidence))
+            step = self.coefficients(0) - estimates
+            if not (moving := (np.abs(step) > SMALL_STEP * self.sds).any(axis=0)).any():
+                break
+            estimates += step * moving
 
     def of_sum(self, c: Floats) -> tuple[Floats, Floats]:
         """Return the approximate mean and SD, each (N,), of the linear combination c · b of the coefficients."""
@@ -252,6 +261,11 @@ class Conditional:
     def coefficients(self, scores: Floats | float) -> Floats:
         """Return the coefficients, (P, N), at these standard scores of the normal approximation."""
         return np.einsum("pjn,jn->pn", self.root, self._whitened + scores)
+
+    @property
+    def sds(self) -> Floats:
+        """The approximate SD of each coefficient, (P, N)."""
+        return np.sqrt(np.einsum("pjn,pjn->pn", self.root, self.root))
 
     @property
     def log_volume(self) -> Floats:
@@ -299,7 +313,7 @@ def evaluate(
             coefficients[:, part] = given.coefficients(coefficients[:, part])
             density[part] += given.log_density(coefficients[:, part]) + given.log_volume
             if guide is not None:
-                guide[..., part] = given.coefficients(0), np.sqrt(np.sum(given.root**2, axis=1))
+                guide[..., part] = given.coefficients(0), given.sds
     draws |= dict(zip(model.coefficients, coefficients, strict=True))
     return draws, np.where(np.isfinite(density), density, -np.inf)
 
