@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.constants import golden
+from scipy.linalg import lstsq
 
 from metadid_core.engines.conditional import Conditional, LeastSquares
 from metadid_core.model import (
@@ -91,7 +92,7 @@ def _corrections(squares: LeastSquares, points: Draws, c: Floats, guide: Mixture
         found[:, new] = _quadrature(squares, points, c, new, predicted)
         # With the levers among the terms, the errors of prediction cancel at each end.
         terms = np.vstack([packed_matrices.outer(x) if size >= quadratic_size else x, levers])
-        slopes, *_ = np.linalg.lstsq(terms[:, pilot].T, found[:, pilot].T)
+        slopes, *_ = lstsq(terms[:, pilot].T, found[:, pilot].T, cond=1e-12, lapack_driver="gelsy")
         predicted = (slopes.T @ terms).clip(-3, 3)  # since a far-out point is an extrapolation
         unexplained = ((found - predicted)[:, pilot] ** 2).sum(axis=0) / (size - len(terms))
         if size >= (needed := (levers[:, pilot] ** 2 @ unexplained).max() / max_error**2):

@@ -125,7 +125,7 @@ class QuantileMap:
 
     def __call__(self, score: Floats) -> tuple[Floats, Floats]:
         """Return the coordinate at each score, and the log of the map's slope there."""
-        piece = np.searchsorted(self.scores[1:-1], score)
+        piece = (self.scores[1:-1, None] < score).sum(axis=0, dtype=np.uint8)  # twice as fast as bisection
         intercept, slope, log_slope = self._pieces.take(piece, axis=1)
         return intercept + slope * score, log_slope
 
