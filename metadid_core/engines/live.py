@@ -108,10 +108,11 @@ class _Sample:
 def sample_posterior(model: Model, target_error: float = TARGET_INTERVAL_ERROR) -> Posterior:
     """Fit the model by importance sampling, adding points until the weights are reliable and the interval is steady.
 
-    It is steady when the Monte Carlo error of its ends is at most `target_error` of its width. At `MAX_POINTS` the
-    last reliable weights are used whatever that error. Raises `FitError` if none were reliable.
+    It is steady when the Monte Carlo error of its ends is at most `target_error` of its width. A target above the usual
+    one needs proportionally fewer effective points. At `MAX_POINTS` the last reliable weights are used whatever that
+    error. Raises `FitError` if none were reliable.
     """
-    squares = LeastSquares(model)
+    squares, min_ess = LeastSquares(model), MIN_ESS * min(1, TARGET_INTERVAL_ERROR / target_error)
     sample, modes = _Sample(squares), posterior_modes(squares)
     for mode in reversed(modes):
         main = Proposal.around(mode, partial(shape_density, squares), len(sample.points))
@@ -119,25 +120,25 @@ def sample_posterior(model: Model, target_error: float = TARGET_INTERVAL_ERROR) 
     mixture, reliable = Proposal.laplace(modes, len(sample.points)), None
     for attempt in count(1):
         weights, pareto_k = normalised(wanted := sample.log_weights), np.inf
-        if attempt > 1 or effective_size(weights) >= MIN_ESS:  # else there is no point in smoothing yet
+        if attempt > 1 or effective_size(weights) >= min_ess:  # else there is no point in smoothing yet
             weights, pareto_k = pareto_smoothed(wanted)
         drawn, ess, growth = len(weights), effective_size(weights), 0.25
-        if ess >= MIN_ESS and pareto_k < MAX_PARETO_K:
+        if ess >= min_ess and pareto_k < MAX_PARETO_K:
             reliable = weights, Diagnostics(ess, attempt, pareto_k=pareto_k)
             if (pooled := sample.pooled(weights, target_error)).error <= target_error:
                 return pooled.posterior(model, reliable[1])
             # The bulk has converged, so aim at the ends of the interval, with about as many points as they need.
             wanted = pooled.log_influence
             growth = np.clip((pooled.error / target_error) ** 1.5 - 1, growth, 1)
-        elif ess >= MIN_ESS:  # Only the largest weights are at fault, so aim at their share of the variance.
+        elif ess >= min_ess:  # Only the largest weights are at fault, so aim at their share of the variance.
             wanted = 2 * wanted
         if drawn + ROUND_POINTS > MAX_POINTS:
             break
         size = min(2 ** round(math.log2(max(growth * drawn, ROUND_POINTS))), MAX_POINTS - drawn)
         # A mixture that is fitted to few points fits their noise, which makes their weights too small.
         if drawn <= ROUND_POINTS and ess > GOOD_EFFICIENCY * drawn:
-            top_up = SOBOL_BLOCK * math.ceil(TOP_UP * (MIN_ESS - ess) / SOBOL_BLOCK)
-            sample.add(main := main.refitted(sample.points, wanted), top_up if ess < MIN_ESS else size)
+            top_up = SOBOL_BLOCK * math.ceil(TOP_UP * (min_ess - ess) / SOBOL_BLOCK)
+            sample.add(main := main.refitted(sample.points, wanted), top_up if ess < min_ess else size)
         else:
             mixture = mixture.with_part_at(sample.points[:, wanted.argmax()])  # where points are most lacking
             mixture = mixture.refitted(sample.points, wanted)

@@ -1,5 +1,6 @@
 """Which rows belong together: those of one study, one group of participants, one measure or one time."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -22,10 +23,13 @@ _Means = dict[tuple[str, float | None, str], Cell]
 def shared_control_groups(studies: Sequence[Comparison]) -> list[list[Comparison]]:
     """Find sets of differently named studies that report the same control group, even if some report more of it."""
     rows = [study for study in studies if study.traits.has_control and study.has_means]
-    cells = [
-        (s.control.n, cell.mean) for s in rows for cell in (s.control.post, s.control.change) if cell.sd > 0
-    ]
-    if len(set(cells)) == len(cells):  # as is usual, and quick to see
+    cells = {
+        (s.control.n, cell.mean, s.name)
+        for s in rows
+        for cell in (s.control.post, s.control.change)
+        if cell.sd > 0
+    }
+    if len({(n, mean) for n, mean, _ in cells}) == len(cells):  # as is usual, and quick to see
         return []
     first_of: dict[str, str] = {}
     giving: dict[tuple[float, Cell], list[Comparison]] = defaultdict(list)
@@ -175,7 +179,7 @@ def _means(row: Comparison, group: Group) -> _Means:
     return {
         (_measure(row), None if kind == "pre" else row.follow_up, kind): cell
         for kind, cell in given.items()
-        if not np.isnan(cell.mean + cell.sd)
+        if not math.isnan(cell.mean + cell.sd)
     }
 
 
