@@ -1,7 +1,7 @@
 """An analysis with its posterior: what `meta_did` returns and every screen reads."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -263,6 +263,9 @@ class Fit:
 
         Unless the main analysis allows for regression to the mean, it is tried only if the groups start apart.
         """
+        return self._second_result(live_fit)
+
+    def _second_result(self, fit_of: Callable[[Analysis], "Fit"]) -> "Fit | None":
         own = self.settings.regression_to_mean
         suspected = bool(own) or start_apart(self.model, self.posterior.draws)
         # The baselines of change-score studies are only in the second model, so it must say if they start apart.
@@ -272,7 +275,7 @@ class Fit:
         ):
             return None
         try:
-            other = variant(self, regression_to_mean=0 if own else expected_regression(self.model))
+            other = variant(self, fit_of, regression_to_mean=0 if own else expected_regression(self.model))
         except FitError:
             return None
         if not (suspected or start_apart(other.model, other.posterior.draws)):
@@ -478,14 +481,14 @@ def _study_values(model: Model, posterior: Posterior) -> Floats:
     return np.concatenate(values).T
 
 
-def variant(fit: Fit, **changes: Any) -> Fit:
+def variant(fit: Fit, fit_of: Callable[[Analysis], Fit] = live_fit, /, **changes: Any) -> Fit:
     """Return the live fit with these settings changed, or `fit` itself if no change can affect the result."""
     matter = {
         name: value
         for name, value in changes.items()
         if getattr(fit.settings, name) != value and not disabled_reason(name, fit.model.studies, fit.settings)
     }
-    return live_fit(fit.analysis.with_settings(**matter)) if matter else fit
+    return fit_of(fit.analysis.with_settings(**matter)) if matter else fit
 
 
 def baseline_fit(fit: Fit, names: Iterable[str]) -> Fit:

@@ -10,6 +10,7 @@ from metadid_core.model import (
     Analysis,
     Estimate,
     Floats,
+    Marginal,
     Mixture,
     Model,
     distributions,
@@ -32,18 +33,24 @@ def lower_bound(parameter: str) -> float:
     return 0.0 if is_spread(parameter) else bounds.get(prior_name(parameter), -np.inf)
 
 
+@dataclass(frozen=True, repr=False)
 class PassingFit(Fit):
     """A live fit for one frame of a drag. Its numbers are usually within 1% of their intervals' widths.
 
     Coefficients other than the pooled effect are summarised from their draws, since their mixtures would take as
-    long as the fit.
+    long as the fit. It has a second result only if `refit_second` is given.
     """
 
-    @classmethod
-    def of(cls, analysis: Analysis) -> "PassingFit":
-        """Fit the analysis, without caching the posterior."""
-        model = model_of(analysis)
-        return cls(analysis, model, live.sample_posterior(model, PASSING_ERROR))
+    refit_second: "Refitter | None" = None
+
+    @cached_property
+    def second_result(self) -> Fit | None:
+        """The second result, if the screen already shows one. Looking for a new one would double a frame's time."""
+        return self.refit_second and self._second_result(self.refit_second)
+
+    def marginal(self, name: str = POOLED) -> Marginal:
+        """Return a parameter's marginal posterior, without displacing lasting fits from the shared cache."""
+        return self.posterior.marginal(self.model, name)
 
     def estimate(self, name: str = POOLED) -> Estimate:
         """Return a parameter's posterior median and credible interval."""
@@ -57,26 +64,35 @@ class PassingFit(Fit):
         return {name: np.median(self.posterior.draws[name], keepdims=True) for name in self.model.priors}
 
 
-@dataclass
-class Reweighting:
-    """Fits an analysis that has other priors by reweighting the last fit, or by refitting if that would be inaccurate.
+class Refitter:
+    """Gives the fits of one drag: by reweighting the last fit if that is accurate, and otherwise by a quick fit.
 
     If the pooled effect's prior has changed, only that effect and the effect in a new study are valid in the result.
     """
 
-    last_fitted: Fit
+    def __init__(self, shown: Fit, second: Fit | None = None) -> None:
+        self.last_fitted, self._refit_second = shown, second and Refitter(second)
 
     def __call__(self, analysis: Analysis) -> Fit:
-        known, model = self.last_fitted, model_of(analysis)
-        # One slider can move several priors, since the default for a covariate's slope follows the pooled effect's.
-        changed = {name for name, prior in model.priors.items() if prior != known.model.priors[name]}
-        old, new = known.model.coefficients[POOLED], model.coefficients[POOLED]
-        if changed == {POOLED} and (pooled := reweighted(known.posterior.pooled, old, new)):
-            return Fit(analysis, model, replace(known.posterior, pooled=pooled))
-        if changed <= model.hyperparameters.keys() and (posterior := _with_hyperpriors(known, model)):
-            return PassingFit(analysis, model, posterior)
-        self.last_fitted = fit = PassingFit.of(analysis)
+        model = model_of(analysis)
+        known = _with_priors(self.last_fitted, model)
+        posterior = known or live.sample_posterior(model, PASSING_ERROR)
+        fit = PassingFit(analysis, model, posterior, self._refit_second)
+        if not known:
+            self.last_fitted = fit
         return fit
+
+
+def _with_priors(fit: Fit, model: Model) -> Posterior | None:
+    """Return a fit's posterior under this model's priors, or None if reweighting cannot give it."""
+    if model.settings.reset(["priors"]) != fit.model.settings.reset(["priors"]):
+        return None
+    # One slider can move several priors, since the default for a covariate's slope follows the pooled effect's.
+    changed = {name for name, prior in model.priors.items() if prior != fit.model.priors[name]}
+    if changed == {POOLED}:
+        pooled = reweighted(fit.posterior.pooled, fit.model.coefficients[POOLED], model.coefficients[POOLED])
+        return pooled and replace(fit.posterior, pooled=pooled)
+    return _with_hyperpriors(fit, model) if changed <= model.hyperparameters.keys() else None
 
 
 def _with_hyperpriors(fit: Fit, model: Model) -> Posterior | None:

@@ -73,7 +73,7 @@ def doubt_control() -> None:
 def parallel_trends_controls() -> None:
     """Show the two sliders that depart from parallel trends, with a drawing of what they assume between them."""
     has_drawing = not disabled_reason("treated_trend_shift", analysis.studies, settings)
-    drawn = Scene(fit, picture_with_paths) if fit and has_drawing else None
+    drawn = Scene.of(fit, picture_with_paths) if fit and has_drawing else None
     controls.setting_slider("regression_to_mean", TRACKS["regression_to_mean"], drawn or scene)
     if drawn:
         drawing.moving_chart(drawn.picture, "paths")
@@ -109,7 +109,7 @@ def show_controls(tab: str) -> None:
 
 
 fit = current_fit()
-scene = Scene(fit, picture) if fit else None
+scene = Scene.of(fit, picture) if fit else None
 analysis = state.analysis()
 settings = analysis.settings
 left, right = st.container(key="dialled").columns([2, 3], gap="large")

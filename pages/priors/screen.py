@@ -18,7 +18,7 @@ from metadid_core.model import (
     validated,
     with_units,
 )
-from metadid_core.results import model_of, prior_summaries
+from metadid_core.results import model_of
 from metadid_core.wording import Units, quantity_label
 from pages.data.fitting import current_fit
 from pages.priors.prior_view import fixed_priors_sentence, picture
@@ -121,7 +121,7 @@ with right, st.container(key="sticky"):
         chosen, *others = parameter_ranges.parameters_of(model, name)
         if others:
             chosen = st.selectbox("Show", [chosen, *others], format_func=partial(quantity_label, model))
-        scene = Scene(fit, partial(picture, chosen), prior_summaries.Reweighting(fit))
+        scene = Scene.of(fit, partial(picture, chosen))
         for place, key in enumerate(scene.picture.charts):
             drawing.moving_chart(scene.picture, key, phone_height=130)
             if not place:

@@ -41,8 +41,8 @@ def test_a_frame_of_the_same_fit_is_what_a_release_there_would_show(picture, sta
 
 
 def test_there_is_no_frame_for_another_legend_or_a_bad_value():
-    at_default = Scene(live_fit(EXAMPLE), partial(priors, POOLED))
-    moved = Scene(live_fit(EXAMPLE.with_settings(**prior(0, 1))), partial(priors, POOLED))
+    at_default = Scene.of(live_fit(EXAMPLE), partial(priors, POOLED))
+    moved = Scene.of(live_fit(EXAMPLE.with_settings(**prior(0, 1))), partial(priors, POOLED))
     assert at_default.frame(prior(0, 1)) is None
     assert moved.frame(prior(0.1, 0.002)), "an axis can grow"
     assert moved.frame(prior(0.9, 0.05)), "a warning that appears waits until the hand rests"
@@ -61,7 +61,7 @@ def test_there_is_no_frame_for_another_legend_or_a_bad_value():
 )
 def test_a_reweighted_prior_gives_nearly_what_a_fit_does_and_saves_most_fits(path, options):
     first, *others = (EXAMPLE.with_settings(**step, **options) for step in path)
-    quickly, fitted = prior_summaries.Reweighting(live_fit(first)), 0
+    quickly, fitted = prior_summaries.Refitter(live_fit(first)), 0
     for analysis in others:
         fit, exact = quickly(analysis), live_fit(analysis).estimate()
         fitted += fit is quickly.last_fitted
@@ -81,7 +81,7 @@ def test_a_reweighted_prior_for_heterogeneity_gives_nearly_what_a_fit_does(examp
         EXAMPLES[example].analysis.with_settings(priors={"treatment_effect_sd": normal(0, sd)}, **options)
         for sd in np.geomspace(*widths, 40)
     )
-    quickly = prior_summaries.Reweighting(live_fit(first))
+    quickly = prior_summaries.Refitter(live_fit(first))
     reweighted = [fit for fit in map(quickly, others) if fit is not quickly.last_fitted]
     assert len(reweighted) >= 8
     for fit in reweighted[::2]:
@@ -97,7 +97,7 @@ def test_a_reweighted_prior_for_heterogeneity_gives_nearly_what_a_fit_does(examp
 )
 def test_a_passing_fit_is_near_the_direct_fit_where_the_studies_disagree(example, shift):
     analysis = EXAMPLES[example].analysis.with_settings(pp_trend_shift=shift)
-    passing, direct = prior_summaries.PassingFit.of(analysis), live_fit(analysis)
+    passing, direct = prior_summaries.Refitter(live_fit(EXAMPLES[example].analysis))(analysis), live_fit(analysis)
     for name in (POOLED, "time_trend_mean"):
         exact = direct.estimate(name)
         tolerance = 0.02 * (exact.upper - exact.lower)

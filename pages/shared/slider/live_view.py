@@ -150,12 +150,17 @@ class Scene:
 
     fit: Fit
     picture_of: Callable[[Fit], LiveView]
-    fit_of: Callable[[Analysis], Fit] = prior_summaries.PassingFit.of
+    fit_of: Callable[[Analysis], Fit]
 
     @cached_property
     def picture(self) -> LiveView:
         """Return the screen's text and charts for this fit."""
         return self.picture_of(self.fit)
+
+    @classmethod
+    def of(cls, fit: Fit, picture_of: Callable[[Fit], LiveView]) -> "Scene":
+        """Return a scene for an assumption or a prior."""
+        return cls(fit, picture_of, prior_summaries.Refitter(fit, fit.second_result))
 
     @classmethod
     def of_threshold(cls, fit: Fit, picture_of: Callable[[Fit], LiveView]) -> "Scene":
