@@ -98,11 +98,15 @@ async def attend(server: harness.Server, number: int, until: float) -> tuple[lis
 
 
 async def watch_memory(server: harness.Server, until: float) -> list[float]:
-    """Megabytes resident in the server, its Stan worker and the chains, once a second."""
+    """Megabytes resident in the server, its Stan worker and the chains, once a second.
+
+    A chain that is being started briefly shares the worker's memory and command, so each command is counted once.
+    """
     parent, samples = psutil.Process(server.process.pid), []
     while time.monotonic() < until:
         with suppress(psutil.NoSuchProcess):
-            samples.append(sum(p.memory_info().rss for p in (parent, *parent.children(recursive=True))) / 1e6)
+            processes = parent, *parent.children(recursive=True)
+            samples.append(sum({str(p.cmdline()): p.memory_info().rss for p in processes}.values()) / 1e6)
         await asyncio.sleep(1)
     return samples
 

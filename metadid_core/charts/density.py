@@ -111,18 +111,19 @@ def density_chart(
         "x": style.effect_axis("x", title or units.axis(), None, units),
         "y": alt.Y("y:Q", title="More probable", stack=None, scale=alt.Scale(domain=[0, 1]), axis=bare),
         "color": alt.Color("label:N", scale=style.lookup(colours), legend=legend),
-        "tooltip": style.tooltips(label="Curve", text=f"Median ({units.level_name})"),
     }
     dashes = alt.StrokeDash("ghost:N", scale=style.lookup({False: [1, 0], True: [6, 4]}), legend=None)
     inside, position = [row for row in rows if row["inside"]], units.display.position
     # Invisible lines at the ends set the axis limits, so that those can change with the data.
     places = [(window.low, 0), (window.high, 0), *[(0.0, 1)] * (window.low <= 0 <= window.high)]
     rules = [{"x": position(x), "seen": seen} for x, seen in places]
+    # A browser evaluates these for every point at each redraw, and Vega-Lite's own versions are several times as long.
+    tooltip = alt.ExprRef(f"{{'Curve': datum.label, 'Median ({units.level_name})': datum.text}}")
+    described = alt.ExprRef("datum.label + ' ' + datum.text")
+    smooth: Row = {"clip": True, "interpolate": "monotone", "tooltip": tooltip}
     layers = [
-        layer(inside, **common).mark_area(opacity=0.25, clip=True, interpolate="monotone"),
-        layer(rows, strokeDash=dashes, **common).mark_line(
-            strokeWidth=2.5, clip=True, interpolate="monotone"
-        ),
+        layer(inside, **common).mark_area(opacity=0.25, aria=False, **smooth),
+        layer(rows, strokeDash=dashes, **common).mark_line(strokeWidth=2.5, description=described, **smooth),
         layer(rules, x="x", opacity=alt.Opacity("seen:Q", scale=None)).mark_rule(color=GREY),
     ]
     if prior:

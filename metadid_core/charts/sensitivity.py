@@ -256,7 +256,7 @@ def sweep_chart(sweep: Sweep) -> alt.LayerChart:
         axis = alt.Axis(format=",~r", values=decades)
     title = f"{knob.label}, in {knob.axis}" if knob.axis else knob.label
     x = alt.X("x:Q", title=title, scale=scale, axis=axis)
-    current = [] if knob.current is None else _marker(OWN, position(knob.current))
+    current = [] if knob.current is None else _marker(OWN, [position(knob.current)])
     return style.finish([*_path(sweep.fit, rows, x), *current], HEIGHT)
 
 
@@ -273,18 +273,17 @@ def tipping_chart(tipping: Tipping) -> alt.LayerChart:
         seen = np.sort(position(tipping.seen))[:: len(tipping.seen) // 300 + 1].tolist()
     else:
         (low, high), unit, seen = style.padded([0, position(1.0)], 0.02), "% of the baseline difference", []
-    scale, axis = alt.Scale(domain=[low, high], nice=False), style.effect_ticks(units, "x", tickCount=8)
+    scale, axis = alt.Scale(nice=False, zero=False), style.effect_ticks(units, "x", tickCount=8)
     rug = layer([{"x": value} for value in seen if low <= value <= high], x="x")
     layers = _path(
         fit, rows, alt.X("x:Q", title=f"{label(tipping.setting)} ({unit})", scale=scale, axis=axis)
     )
     layers.append(rug.mark_rule(color=style.DESIGN_COLOURS["did"], strokeWidth=2, y=HEIGHT - 14, y2=HEIGHT))
-    if tipping.point is None:
-        layers += _marker(OWN, start)
-    else:  # the names face away from each other, however close their lines are
-        above = position(tipping.point) > start
-        layers += _marker(OWN, start, "right" if above else "left")
-        layers += _marker("Tipping point", position(tipping.point), "left" if above else "right", "bold")
+    points = [] if tipping.point is None else [position(tipping.point)]
+    # The names face away from each other, however close their lines are.
+    side = int(np.sign(points[0] - start)) if points else 0
+    layers += [*_marker(OWN, [start], -side), *_marker("Tipping point", points, side, "bold")]
+    layers.append(_limits((low, high), "x"))
     return style.finish(layers, HEIGHT)
 
 
@@ -307,9 +306,11 @@ def _path_rows(fit: Fit, values: dict[Refit, float], units: Units) -> list[Row]:
 def _path(fit: Fit, rows: Sequence[Row], x: alt.X) -> list[alt.Chart]:
     """Return the layers that draw the estimates as a line with a band and clickable points."""
     domain, (colour, shape) = _domain_with_threshold(fit, rows), by_status(legend=True)
-    y = _effect_y(fit, alt.Scale(domain=list(domain), nice=False, zero=False, clamp=True))
+    y, (low, high) = _effect_y(fit, alt.Scale(nice=False, zero=False)), domain
+    rows = [row | {"lower": max(row["lower"], low), "upper": min(row["upper"], high)} for row in rows]
     targets = _targets(fit, rows, "Value", x=x, y="value")
     return [
+        _limits(domain, "y"),
         *conclusion_region(fit, domain, "y"),
         layer(rows, x=x, y=y, y2="upper").mark_area(color=POOLED_COLOUR, opacity=0.25),
         layer(rows, x=x, y="value").mark_line(color=POOLED_COLOUR),
@@ -318,12 +319,20 @@ def _path(fit: Fit, rows: Sequence[Row], x: alt.X) -> list[alt.Chart]:
     ]
 
 
-def _marker(label: str, x: float, align: Any = "center", weight: Any = "normal") -> list[alt.Chart]:
-    """Return the layers for a vertical line with its label above the plot."""
-    marker, dx = layer([{"x": x}], x="x"), {"left": 3, "center": 0, "right": -3}[align]
+def _limits(domain: tuple[float, float], axis: Literal["x", "y"]) -> alt.Chart:
+    """Return invisible lines that set an axis's limits, so that a frame of a drag can change them."""
+    return layer([{"end": end} for end in domain], **{axis: "end"}).mark_rule(opacity=0, aria=False)
+
+
+def _marker(label: str, places: Sequence[float], side: int = 0, weight: Any = "normal") -> list[alt.Chart]:
+    """Return the layers for a vertical line at each place, labelled on its left (`side` −1), above or on its right."""
+    marker = layer(
+        [{"x": x, "dx": 3 * side, "align": ("right", "center", "left")[side + 1]} for x in places], x="x"
+    )
+    beside: Row = {"dx": alt.ExprRef("datum.dx"), "align": alt.ExprRef("datum.align")}
     return [
         marker.mark_rule(color=INK, y=0, y2=HEIGHT, strokeWidth=2 if weight == "bold" else 1),
-        marker.mark_text(text=label, y=-9, dx=dx, align=align, fontWeight=weight),
+        marker.mark_text(text=label, y=-9, fontWeight=weight, **beside),
     ]
 
 

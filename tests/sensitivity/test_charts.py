@@ -130,7 +130,7 @@ def test_a_sweep_has_a_point_at_each_value_and_marks_the_present_one(fit):
 def test_the_tipping_point_is_drawn_where_the_band_meets_the_threshold(fit):
     found = tipping_point(fit)
     drawn = Drawn(charts.tipping_chart(found))
-    _, ticks, own, tipping = drawn.layers("rule")
+    _, _, ticks, own, tipping, _ = drawn.layers("rule")
     shifts, point = drawn.read(drawn.layers("symbol")[0], "x"), 100 * found.point
     in_view = [t for t, shift in found.shifts.items() if shifts[0] - 0.1 < 100 * shift < shifts[-1] + 0.1]
     assert_trials(drawn, fit, in_view, "y")

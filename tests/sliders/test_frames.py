@@ -97,7 +97,10 @@ def test_a_reweighted_prior_for_heterogeneity_gives_nearly_what_a_fit_does(examp
 )
 def test_a_passing_fit_is_near_the_direct_fit_where_the_studies_disagree(example, shift):
     analysis = EXAMPLES[example].analysis.with_settings(pp_trend_shift=shift)
-    passing, direct = prior_summaries.Refitter(live_fit(EXAMPLES[example].analysis))(analysis), live_fit(analysis)
+    passing, direct = (
+        prior_summaries.Refitter(live_fit(EXAMPLES[example].analysis))(analysis),
+        live_fit(analysis),
+    )
     for name in (POOLED, "time_trend_mean"):
         exact = direct.estimate(name)
         tolerance = 0.02 * (exact.upper - exact.lower)

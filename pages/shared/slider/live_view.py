@@ -3,7 +3,6 @@ ask for.
 """
 
 import asyncio
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -28,8 +27,9 @@ from pages.shared import jobs
 
 #: A frame is None if the layout changes, so that the script must run.
 Frame = dict[str, Any] | None
-# More frames at once would only slow each other. With just one, a slow model would hold up everyone's drag.
-_at_a_time = threading.Semaphore(2)
+# Visitors take turns, since frames that are computed together slow each other and every run of the script. A frame
+# that outlasts its turn goes on beside the next, so that a slow model does not hold up everyone's drag.
+_turn, TURN_SECONDS = asyncio.Lock(), 0.1
 
 
 @dataclass(eq=False)
@@ -64,8 +64,7 @@ class Drag:
         except (KeyError, ValueError):
             return "[null, null]"
         frame = None
-        with _at_a_time, suppress(DataError, FitError):  # A run of the script will explain these.
-            jobs.wait_for_interactive()
+        with suppress(DataError, FitError):  # A run of the script will explain these.
             frame = frame_at(value)
         for chart, tables in frame["tables"].items() if frame else ():
             for name, rows in list(tables.items()):
@@ -90,9 +89,14 @@ async def _serve_drag(socket: WebSocket) -> None:
         """Send frames until cancelled, skipping the positions that the hand has already left."""
         while True:
             position = await positions.get()
-            if positions.empty():
-                with suppress(WebSocketDisconnect):
-                    await socket.send_text(await run_in_threadpool(drag.message, position))
+            async with _turn:
+                await run_in_threadpool(jobs.wait_for_interactive)
+                while not positions.empty():
+                    position = positions.get_nowait()
+                message = tasks.create_task(run_in_threadpool(drag.message, position))
+                await asyncio.wait([message], timeout=TURN_SECONDS)
+            with suppress(WebSocketDisconnect):
+                await socket.send_text(await message)
 
     await socket.accept()
     async with asyncio.TaskGroup() as tasks:
