@@ -85,16 +85,23 @@ def _corrections(squares: LeastSquares, points: Draws, c: Floats, guide: Mixture
     x = np.vstack([np.ones(count), np.arcsinh(x / x.std(axis=1, keepdims=True).clip(1e-300))])
     size, quadratic_size = PILOT + 4 * len(x), 3 * len(x) ** 2 // 2
     found, predicted = np.full((2, count), np.nan), np.zeros((2, count))
+
+    def terms(which: slice | Indices) -> Floats:
+        """Return the regression's terms at these points. The levers make its errors cancel at each end."""
+        own = x[:, which]
+        return np.vstack([packed_matrices.outer(own) if size >= quadratic_size else own, levers[:, which]])
+
     while size < count / 2:
         # Steps of the golden ratio spread the pilot evenly, and a larger pilot includes the smaller.
         pilot = np.searchsorted(np.cumsum(chances), golden * np.arange(1, size + 1) % 1)
         new = np.unique(pilot[np.isnan(found[0, pilot])])
         found[:, new] = _quadrature(squares, points, c, new, predicted)
-        # With the levers among the terms, the errors of prediction cancel at each end.
-        terms = np.vstack([packed_matrices.outer(x) if size >= quadratic_size else x, levers])
-        slopes, *_ = lstsq(terms[:, pilot].T, found[:, pilot].T, cond=1e-12, lapack_driver="gelsy")
-        predicted = (slopes.T @ terms).clip(-3, 3)  # since a far-out point is an extrapolation
-        unexplained = ((found - predicted)[:, pilot] ** 2).sum(axis=0) / (size - len(terms))
+        slopes, *_ = lstsq(terms(pilot).T, found[:, pilot].T, cond=1e-12, lapack_driver="gelsy")
+        for part in squares.passes(
+            count
+        ):  # A far-out point is an extrapolation, so its correction is limited.
+            predicted[:, part] = (slopes.T @ terms(part)).clip(-3, 3)
+        unexplained = ((found - predicted)[:, pilot] ** 2).sum(axis=0) / (size - len(slopes))
         if size >= (needed := (levers[:, pilot] ** 2 @ unexplained).max() / max_error**2):
             predicted[1] += unexplained.sum() / 2  # The unexplained shifts add to the spread.
             return predicted
