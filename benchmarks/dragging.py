@@ -21,7 +21,8 @@ from tests.browser.visitor import fill, point_on
 
 SECONDS, HAND = 1.5, 60  # one drag's length, and the hand's moves a second
 ENDS = (0.05, 0.95)  # how far along the slider a drag starts and ends
-MEANS = [f"example=mixed&scale={scale}" for scale in ("relative", "absolute", "smd", "ratio_of_means")]
+SCALES = ["relative", "absolute", "smd", "ratio_of_means"]
+MEANS = [f"example=mixed&scale={scale}" for scale in SCALES]
 EVENTS = ["example=infections", "example=bcg", "example=bcg&scale=odds_ratio"]
 PRIORS = ["pooled-effect", "heterogeneity-of-effects"]
 PRIORS_OF_BIASES = [
@@ -31,19 +32,18 @@ PRIORS_OF_BIASES = [
     "heterogeneity-of-imbalances",
     "correlation-of-effect-and-trend",
 ]
-# Sliders that need other studies or another model. No example needs a borrowed SD or has clusters, so those two
-# sliders are enabled by moving them from their defaults.
+# The priors of optional parts of the model, each with the setting that adds it.
+OPTIONAL = {
+    "offset-of-uncontrolled-studies": "design_effects=true",
+    "degrees-of-freedom-of-effects": "robust_heterogeneity=true",
+}
+SENSITIVITY = ["overview", "leave-one-out", "sweeps", "tipping-point"]
+# Sliders that need other studies. No example needs a borrowed SD or has clusters, so those two sliders are enabled by
+# moving them from their defaults.
 SPECIAL = [
-    "assumptions?example=ptsd&tab=advanced&assumed_icc=0.01&borrowed_sd_factor=1.1",
     "assumptions?example=anxiety&tab=advanced",
-    "priors?example=infections&tab=extra-variation-of-the-counts",
-    "priors?example=mixed&design_effects=true&tab=offset-of-uncontrolled-studies",
-    "priors?example=mixed&robust_heterogeneity=true&tab=degrees-of-freedom-of-effects",
+    "assumptions?example=ptsd&tab=advanced&assumed_icc=0.01&borrowed_sd_factor=1.1",
     'priors?example=covariates&covariates=["dose"]&tab=covariate-slope',
-    *(
-        f"sensitivity?example=mixed&benefit=lower&tab={tab}"
-        for tab in ("leave-one-out", "sweeps", "tipping-point")
-    ),
 ]
 LESSONS = ["trend", "weights", "rescue", "selection"]
 SIMULATED = ["relative", "ratio_of_means", "risk_ratio", "odds_ratio", "rate_ratio"]
@@ -54,8 +54,11 @@ def links() -> Iterator[str]:
         has_biases = "bcg" not in example
         yield from (f"assumptions?{example}&tab={tab}" for tab in ["biases", "parallel-trends"] * has_biases)
         yield from (f"priors?{example}&tab={tab}" for tab in PRIORS + PRIORS_OF_BIASES * has_biases)
-        yield from (f"results?{example}", f"sensitivity?{example}&benefit=lower&tab=overview")
-    yield from SPECIAL
+        yield from (f"priors?{example}&{setting}&tab={tab}" for tab, setting in OPTIONAL.items())
+        yield f"results?{example}"
+        yield from (f"sensitivity?{example}&benefit=lower&tab={tab}" for tab in SENSITIVITY)
+    yield from (f"{link}&scale={scale}" for link in SPECIAL for scale in SCALES)
+    yield "priors?example=infections&tab=extra-variation-of-the-counts"
     yield from (f"learn?lesson={lesson}" for lesson in LESSONS)
     yield from (f"learn?lesson=simulator&scale={scale}" for scale in SIMULATED)
 
@@ -135,6 +138,8 @@ def main(patterns: list[str]) -> None:
                 continue
             with browser.new_context(viewport=harness.VIEWPORT) as context:
                 harness.open_screen(page := context.new_page(), server, link)
+                if not page.locator("[class*=st-key-chart_]").count():
+                    continue  # since these data do not allow this scale or analysis
                 for slider in page.locator(".slider input[type=range]:enabled").all():
                     if re.search("|".join(labels), label := slider.get_attribute("aria-label") or ""):
                         print(f"| {link} | {label} | {measure(page, server, slider, label)} |", flush=True)

@@ -45,6 +45,19 @@ HABITS = [
     ("priors", f"prior:{POOLED}:sd", (0.02, 2)),
     ("learn", "learn:Simulator:effect", (-30, 30)),
 ]
+# The earlier visitors on Learn stopped at their first frame, because it has no headline; and memory is counted as here.
+MENDS = [
+    (
+        "benchmarks/visitor.py",
+        'drag.frames.append((value, frame["paragraphs"]["headline"][0]))',
+        'drag.frames += [(value, text) for text in frame["paragraphs"].get("headline", [])[:1]]',
+    ),
+    (
+        "benchmarks/room.py",
+        "p.memory_info().rss for p in (parent, *parent.children(recursive=True))",
+        "{str(p.cmdline()): p.memory_info().rss for p in (parent, *parent.children(recursive=True))}.values()",
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -150,11 +163,8 @@ async def main() -> None:
 def compare(arguments: list[str]) -> None:
     """Run each checkout's own room, since each has its own way to send frames."""
     with earlier_checkout() as folder:
-        # The earlier visitors on Learn stopped at their first frame, because it has no headline.
-        visitor = folder / "benchmarks" / "visitor.py"
-        faulty = 'drag.frames.append((value, frame["paragraphs"]["headline"][0]))'
-        mended = 'drag.frames += [(value, text) for text in frame["paragraphs"].get("headline", [])[:1]]'
-        visitor.write_text(visitor.read_text().replace(faulty, mended))
+        for path, faulty, mended in MENDS:
+            (folder / path).write_text((folder / path).read_text().replace(faulty, mended))
         for name, checkout in 2 * [(EARLIER, str(folder)), ("Now", str(ROOT))]:
             print(f"\n{name}", flush=True)
             command = [sys.executable, "-m", "benchmarks.room", *arguments]

@@ -127,11 +127,12 @@ def refit_chart(
     for contrast in fitted(contrasts):
         rows[refits.index(contrast)]["status"] = NOT_COUNTED
     domain = effect_domain(fit, rows) if zoom else _domain_with_threshold(fit, rows)
-    x = style.effect_axis("lower", f"{units.axis()}, with {units.level_name}", domain, units, clamp=True)
+    x = style.effect_axis("lower", f"{units.axis()}, with {units.level_name}", None, units)
     y = alt.Y(f"{PLACE}:O", scale=alt.Scale(domain=list(range(len(rows))), padding=0), axis=None)
     colour, shape = by_status()
-    marks = partial(layer, [row for row in rows if "value" in row], y=y, color=colour)
+    marks = partial(layer, _within(domain, rows), y=y, color=colour)
     layers = [
+        _limits(domain, "x"),
         *conclusion_region(fit, domain, "x"),
         *style.no_effect_line(domain),
         layer(rows[:1], x="value").mark_rule(color=POOLED_COLOUR, opacity=0.5),
@@ -306,8 +307,7 @@ def _path_rows(fit: Fit, values: dict[Refit, float], units: Units) -> list[Row]:
 def _path(fit: Fit, rows: Sequence[Row], x: alt.X) -> list[alt.Chart]:
     """Return the layers that draw the estimates as a line with a band and clickable points."""
     domain, (colour, shape) = _domain_with_threshold(fit, rows), by_status(legend=True)
-    y, (low, high) = _effect_y(fit, alt.Scale(nice=False, zero=False)), domain
-    rows = [row | {"lower": max(row["lower"], low), "upper": min(row["upper"], high)} for row in rows]
+    y, rows = _effect_y(fit, alt.Scale(nice=False, zero=False)), _within(domain, rows)
     targets = _targets(fit, rows, "Value", x=x, y="value")
     return [
         _limits(domain, "y"),
@@ -322,6 +322,12 @@ def _path(fit: Fit, rows: Sequence[Row], x: alt.X) -> list[alt.Chart]:
 def _limits(domain: tuple[float, float], axis: Literal["x", "y"]) -> alt.Chart:
     """Return invisible lines that set an axis's limits, so that a frame of a drag can change them."""
     return layer([{"end": end} for end in domain], **{axis: "end"}).mark_rule(opacity=0, aria=False)
+
+
+def _within(domain: tuple[float, float], rows: Iterable[Row]) -> list[Row]:
+    """Return the rows that have an estimate, with their intervals cut off at the axis's limits."""
+    (low, high), found = domain, (row for row in rows if "value" in row)
+    return [row | {"lower": max(row["lower"], low), "upper": min(row["upper"], high)} for row in found]
 
 
 def _marker(label: str, places: Sequence[float], side: int = 0, weight: Any = "normal") -> list[alt.Chart]:

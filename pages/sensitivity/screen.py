@@ -8,6 +8,7 @@ from metadid_core.results.sensitivity.refits import claim
 from pages.data.fitting import require_fit
 from pages.sensitivity import analyses
 from pages.shared import controls, panels, state
+from pages.shared.slider.live_view import LiveView, Scene
 from pages.shared.text import plain
 
 fit = require_fit()
@@ -27,7 +28,9 @@ with st.container(border=True):
         **state.bind("conclusion", stated, lambda way: state.update(conclusion=way)),
     )
     with size:
-        controls.threshold(fit)
+        # A tab that has a chart replaces these frames with its own.
+        alone = Scene.of_threshold(fit, lambda own: LiveView({"criterion": [analyses.criterion(own)]}, {}))
+        controls.threshold(fit, alone)
     if stated:
         meaning.container(key="criterion").caption(plain(analyses.criterion(fit)))
     else:

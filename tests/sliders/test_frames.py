@@ -1,20 +1,30 @@
 """What the browser is given during a drag."""
 
+import asyncio
 import json
+import threading
+from dataclasses import replace
 from functools import partial
+from unittest.mock import AsyncMock, Mock
 
 import numpy as np
 import pytest
 
 from metadid_core import normal
+from metadid_core.charts.sensitivity import overview_chart, tipping_chart
 from metadid_core.engines import POOLED
 from metadid_core.results import live_fit, prior_summaries
+from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.review import OutcomeAnalysis, Review
 from pages.assumptions.assumption_view import picture as assumptions
+from pages.learn.lessons.guided_lessons import Selection
+from pages.learn.lessons.world import simulate_studies
 from pages.priors.prior_view import picture as priors
+from pages.shared import jobs
 from pages.shared.examples import EXAMPLES
 from pages.shared.persistence.workspace import History, Snapshot
-from pages.shared.slider.live_view import Drag, FrameSource, Scene
+from pages.shared.slider.live_view import ROUTE, Drag, FrameSource, LiveView, Scene
 
 EXAMPLE = EXAMPLES["mixed"].analysis
 
@@ -108,6 +118,61 @@ def test_a_passing_fit_is_near_the_direct_fit_where_the_studies_disagree(example
         assert passing.medians[name] == pytest.approx(exact.value, abs=tolerance)
     exact = direct.estimate()
     assert vars(passing.estimate()) == pytest.approx(vars(exact), abs=0.02 * (exact.upper - exact.lower))
+
+
+def test_a_second_result_follows_a_drag_only_if_it_is_already_shown():
+    start = simulate_studies(Selection().world).with_settings(regression_to_mean=0)
+    shown, moved = live_fit(start), start.with_settings(treated_trend_shift=0.02)
+    exact = live_fit(moved).second_result.estimate()
+    second = prior_summaries.Refitter(shown, shown.second_result)(moved).second_result
+    assert vars(second.estimate()) == pytest.approx(vars(exact), abs=0.02 * (exact.upper - exact.lower))
+    assert second.estimate().value != pytest.approx(shown.second_result.estimate().value, abs=0.01)
+    assert prior_summaries.Refitter(shown)(moved).second_result is None
+
+
+@pytest.mark.parametrize(
+    ("analyse", "draw"),
+    [(overview, lambda own: overview_chart(own.fit, own)), (tipping_point, tipping_chart)],
+)
+def test_every_threshold_has_a_frame_although_the_axes_change(analyse, draw):
+    found = analyse(live_fit(EXAMPLE.with_settings(benefit="lower")))
+    scene = Scene.of_threshold(found.fit, lambda fit: LiveView({}, {"chart": draw(replace(found, fit=fit))}))
+    assert all(scene.frame({"threshold": size}) for size in (0.05, 0.15, 0.3, 0.5, 2))
+
+
+def test_a_slow_frame_holds_up_no_other_drag_and_a_waiting_drag_gets_its_latest_position():
+    finish = threading.Event()
+    source = FrameSource({"slow": lambda _: finish.wait(30) and None, "quick": lambda _: None})
+
+    async def drag(slider, *positions):
+        answers = asyncio.Queue()
+
+        async def hand():
+            for position in positions:
+                yield position
+                await asyncio.sleep(0.01)
+            ready.set()
+            answers.put_nowait(await answers.get())
+
+        address = {"token": source.token, "slider": slider}
+        await ROUTE.endpoint(
+            Mock(path_params=address, accept=AsyncMock(), iter_text=hand, send_text=answers.put)
+        )
+        return json.loads(answers.get_nowait())[0]
+
+    async def both():
+        slow = asyncio.create_task(drag("slow", "9"))
+        await ready.wait()
+        ready.clear()
+        with jobs.interactive():
+            quick = asyncio.create_task(drag("quick", "1", "2", "3"))
+            await ready.wait()
+        assert await quick == 3 and not slow.done()
+        finish.set()
+        assert await slow == 9
+
+    ready = asyncio.Event()
+    asyncio.run(both())
 
 
 def test_a_message_leaves_out_unchanged_tables_and_repeated_fields():
