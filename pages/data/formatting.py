@@ -2,9 +2,10 @@
 
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
 import streamlit as st
 
@@ -72,6 +73,14 @@ def heading(column: str) -> str:
     """Return a column's heading in the table. The user's own columns keep their names."""
     text = _SHORT.get(column, columns.describe(column))
     return text[0].upper() + text[1:] if column in (*STANDARD, *ROW_LABELS) else column
+
+
+def short_headings(names: Sequence[str]) -> Iterator[str]:
+    """Yield the columns' headings. An SD, SE, n or exposure beside its own mean or events is called only that."""
+    for before, name in pairwise(["", *names]):
+        statistic, _, cell = name.partition("_")
+        beside = name in STANDARD and statistic != "mean" and before in (f"mean_{cell}", f"events_{cell}")
+        yield heading(name).split()[-1] if beside else heading(name)
 
 
 def shown_cells(table: Table) -> dict[str, list[str]]:

@@ -33,7 +33,7 @@ from metadid_core.studies import (
     tables,
 )
 from pages.data import actions
-from pages.data.formatting import GLYPH_HELP, alarm, glyph, heading, shown_cells
+from pages.data.formatting import GLYPH_HELP, alarm, glyph, heading, short_headings, shown_cells
 from pages.shared import state
 from pages.shared.persistence import autosave
 from pages.shared.persistence.workspace import Workspace
@@ -56,6 +56,7 @@ class GridOrder:
     def of(cls, table: Table, spare: int, added: Collection[str] = ()) -> Self:
         """Lay out a table, with `spare` blank rows at the end.
 
+        The design comes last, which leaves room for both groups' numbers, since each row's icon shows it too.
         Columns for the n at each time are hidden while they are empty, unless the user has `added` them.
         In a table of events, that applies to the columns of means instead.
         """
@@ -67,7 +68,8 @@ class GridOrder:
         of_events = not set(table.columns).isdisjoint(columns.EVENTS)
         optional = (*MEASURES, "rho") if of_events else CELL_COUNTS
         hidden = {name for name in optional if name not in added and not any(tables.column(table, name))}
-        shown = tuple(name for name in dict.fromkeys([*first, *table.columns]) if name not in hidden)
+        ordered = dict.fromkeys([*first, *sorted(table.columns, key=lambda name: name == "design")])
+        shown = tuple(name for name in ordered if name not in hidden)
         return cls((*filled, *range(len(table.rows), len(table.rows) + spare)), shown)
 
 
@@ -202,12 +204,12 @@ def _configuration(columns: Sequence[str]) -> dict[Any, Any]:
     pinned, widths = ("study_id", *ROW_LABELS * (not phone)), _WIDTHS | ({"study_id": 100} if phone else {})
     return fixed | {
         str(at): kinds.TextColumn(
-            heading(name),
-            width=widths.get(name, max(90, 42 + 6 * len(heading(name)[:30]))),
+            title,
+            width=widths.get(name, max(90 if title == heading(name) else 72, 42 + 6 * len(title[:30]))),
             pinned=name in pinned,
             alignment="right" if name in NUMERIC else None,
         )
-        for at, name in enumerate(columns)
+        for at, (name, title) in enumerate(zip(columns, short_headings(columns), strict=True))
     }
 
 

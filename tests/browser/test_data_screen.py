@@ -69,11 +69,21 @@ def test_numbers_pasted_into_the_grid_give_the_files_result(page, server_without
     expected = result(data)
     rows = (AWKWARD / "clean.csv").read_text().splitlines()[1:]
     # As a European spreadsheet copies them, with a typographic minus and NR in the gaps.
-    cells = ["\t".join(cell or "NR" for cell in row.split(",")[:-1]) for row in rows]
+    split = (row.split(",") for row in rows)
+    cells = [
+        "\t".join(cell or "NR" for cell in (name, *numbers, design)) for name, design, *numbers, _ in split
+    ]
     press(data, "Start a blank table")
     paste(data, 0, "\n".join(cells).replace(".", ",").replace("-", "−") + "\n")
     expect(status(data)).to_contain_text("10 of 10 studies")
     assert result(data) == expected
+
+
+def test_both_groups_means_are_in_view_when_the_dashboard_opens(data):
+    press(data, "Examples")
+    data.locator("[class*=st-key-example-recovery] button").click()
+    # The grid lists only the cells in view.
+    expect(data.locator("th", has_text="Treatment after")).to_be_attached()
 
 
 def test_quick_edits_all_survive_and_outlast_another_screen(data):
@@ -82,7 +92,7 @@ def test_quick_edits_all_survive_and_outlast_another_screen(data):
     for row, name in {2: "third", 1: "second", 0: "first"}.items():
         type_name(data, row, name)
     wait_until_idle(data)
-    paste(data, 11, "after a gap\trct\t20\t20\t\t\t40\t10\t\t\t\t\t35\t10")
+    paste(data, 11, "after a gap\t20\t20\t\t\t40\t10\t\t\t\t\t35\t10")
     type_name(data, 3, "fourth")
     wait_until_idle(data)
     expect(status(data)).to_contain_text("10 of 11 studies")
@@ -122,9 +132,7 @@ def test_edits_and_answers_outlast_a_screen_that_has_no_result(data):
 
 def test_a_paste_longer_than_the_blank_rows_says_so(data):
     press(data, "Start a blank table")
-    paste(
-        data, 0, "\n".join(f"S{at}\tdid_change\t20\t20\t\t\t\t\t-1\t5\t\t\t\t\t-{at}\t5" for at in range(230))
-    )
+    paste(data, 0, "\n".join(f"S{at}\t20\t20\t\t\t\t\t-1\t5\t\t\t\t\t-{at}\t5" for at in range(230)))
     expect(data.get_by_text("a longer paste was cut short")).to_be_visible()
 
 

@@ -90,6 +90,7 @@ def test_a_drag_is_one_step_and_choices_are_converted_with_the_scale(open_screen
         wait_until_idle(page)
     page.mouse.up()
     expect(page.get_by_text("Your own priors.")).to_be_visible()
+    wait_until_idle(page)  # until then the headline may be that of the drag, which is less precise
     own = headline(page).inner_text()
     undo(page, "changing the prior “Pooled effect”")
     expect(page.get_by_text("Expects little or no effect")).to_be_visible()
@@ -125,7 +126,7 @@ def test_answers_given_to_an_empty_table_stand_and_a_typed_study_stays_correctab
     choose(page, "Study to correct", "First")
     fill(page, "Study name", "Second")
     wait_until_idle(page)
-    click_cell(page, 0, 490)
+    click_cell(page, 0, 320)
     page.keyboard.type("31", delay=100)
     page.keyboard.press("Enter")
     expect(page.locator(".st-key-undo")).to_contain_text("editing the control n of First")
@@ -166,7 +167,7 @@ def test_every_key_arrives_when_a_row_is_typed_without_a_pause_on_a_slow_compute
     press(page, "Start a blank table")
     click_cell(page, 0)
     (computer := page.context.new_cdp_session(page)).send("Emulation.setCPUThrottlingRate", {"rate": 4})
-    texts = ["Lee 2014", "did", "25", "50", "19", "3.5"]
+    texts = ["Lee 2014", "25", "50", "19", "3.5"]
     for text in texts:
         page.keyboard.type(text, delay=60)
         page.keyboard.press("Tab")
@@ -176,7 +177,7 @@ def test_every_key_arrives_when_a_row_is_typed_without_a_pause_on_a_slow_compute
     computer.send("Emulation.setCPUThrottlingRate", {"rate": 1})
     page.set_viewport_size({"width": 1600, "height": 1600})
     reload(page)
-    for column, text in enumerate([texts[0], "Controlled before-after", *texts[2:]], 2):
+    for column, text in enumerate(texts, 2):
         expect(page.get_by_test_id(f"glide-cell-{column}-0")).to_have_text(text)
 
 
@@ -188,7 +189,7 @@ def test_one_of_two_rows_with_one_name_is_unticked_and_deleted(open_screen):
     press(page, "Delete the 1 unticked")
     expect(status(page)).not_to_contain_text("4 rows")
     expect(status(page)).to_contain_text("3 of 3 studies")
-    expect(page.get_by_test_id("glide-cell-4-1")).to_have_text("32")
+    expect(page.get_by_test_id("glide-cell-3-1")).to_have_text("32")
 
 
 def test_a_file_is_not_taken_until_the_user_says_where_it_goes(open_screen):

@@ -14,6 +14,15 @@ def test_rows_follow_their_study_and_labels_its_name():
     )
 
 
+def test_the_design_comes_last_and_a_statistic_beside_its_mean_or_events_has_a_short_heading():
+    names = GridOrder.of(EXAMPLES["recovery"].analysis.data.table, 0).columns
+    assert names[-1] == "design"
+    assert list(formatting.short_headings(names))[2:6] == ["Control before", "SD", "Control after", "SD"]
+    apart = ["mean_pre_control", "sd_post_control", "events_pre_control", "n_pre_control"]
+    expected = ["Control before", "Control after SD", "Control before events", "n"]
+    assert list(formatting.short_headings(apart)) == expected
+
+
 def test_designs_in_words_read_back_as_themselves():
     data = EXAMPLES["covariates"].analysis.data
     shown = formatting.shown_cells(data.table)
