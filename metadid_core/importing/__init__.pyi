@@ -13,10 +13,12 @@ from .load import to_dataset as to_dataset
 from .load import to_frame as to_frame
 from .load import why_no_results as why_no_results
 from .mapping import CHOICES as CHOICES
+from .mapping import EFFECTS as EFFECTS
 from .mapping import GROUPS as GROUPS
 from .mapping import IN_THE_MAPPING as IN_THE_MAPPING
 from .mapping import LAYOUTS as LAYOUTS
 from .mapping import LEAVE_OUT as LEAVE_OUT
+from .mapping import RESULTS as RESULTS
 from .mapping import ROLES as ROLES
 from .mapping import TIMES as TIMES
 from .mapping import UNKNOWN as UNKNOWN

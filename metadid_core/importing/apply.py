@@ -39,7 +39,7 @@ from metadid_core.studies import (
 
 NO_RESULTS = Problem(
     "No column has the role of a mean, a number of events, a reported effect or a person's value.",
-    "Say which columns hold the results.",
+    "Choose one of these roles for each column that holds results.",
     code="no_results",
 )
 

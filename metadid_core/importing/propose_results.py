@@ -42,7 +42,8 @@ _DOUBTS = {
     "falls": "These means were read as falls, so that a positive number is a decrease.",
     "visits": "The first of these visits was read as before treatment, and the second as after.",
     "units": "These headings give different units. If the units do differ, convert them in the file.",
-    "people": "Each row was read as one person, with their own values in these columns.",
+    "people": "Each row was read as one person, with their own values in these columns. If a row is a group or a "
+    "study, choose another layout under “One row is”.",
 }
 
 

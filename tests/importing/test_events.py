@@ -7,6 +7,7 @@ from pytest import approx
 
 from metadid_core.importing import ImportMapping
 from metadid_core.studies import DataError
+from pages.data.importer.draft import Draft
 from tests.importing.sheets import doubted, imported, mapped, opened, outcomes
 from tests.studies.samples import RCT, studies
 
@@ -229,7 +230,7 @@ def test_a_mapping_that_marked_events_as_unsupported_still_opens():
 def test_the_kind_of_a_ratio_that_is_mapped_by_hand_must_be_chosen():
     roles = {"Design": "design", "p1": "effect_ratio", "p2": "ratio_lower", "p3": "ratio_upper"}
     sheet = opened("Study,Design,p1,p2,p3\nA,rct,0.8,0.64,1\n").with_layout("comparison")
-    draft = mapped(sheet, roles).with_constant("effect_scale")
+    draft = mapped(sheet, roles)
     assert not draft.ready and [problem.code for problem in draft.result.problems] == ["unchosen_value"]
     (study,) = imported(draft.with_assignment(-1, value="odds_ratio")).studies
     assert (study.reported.scale, study.reported.effect) == ("odds_ratio", approx(math.log(0.8)))
@@ -240,3 +241,26 @@ def test_a_difference_that_is_made_a_ratio_loses_its_kind():
     assert [each.value for each in draft.mapping.having("effect_scale")] == ["smd"]
     draft = mapped(draft, {"SMD": "effect_ratio"})
     assert not draft.ready and [each.value for each in draft.mapping.having("effect_scale")] == ["?"]
+
+
+def test_events_under_unknown_headings_can_be_mapped_mapped():
+    draft = Draft.of(
+        "Study,Group,N,Falls before,Falls after\n"
+        "Ames,Control,100,40,38\nAmes,Exercise,102,41,25\nBell,Control,80,30,31\nBell,Exercise,82,31,20"
+    )
+    assert any("“One row is”" in reason for reason in draft.mapping.unconfirmed)
+    draft = mapped(draft.with_layout("arm"), {"Falls before": "events", "Falls after": "events"})
+    arms = draft.studies[0].control, draft.studies[0].treatment
+    assert [(arm.n, arm.pre.events, arm.post.events) for arm in arms] == [(100, 40, 38), (102, 41, 25)]
+
+
+@pytest.mark.parametrize("ratio", ["effect_ratio", "effect"])
+@pytest.mark.parametrize("limit", ["ratio", "effect"])
+def test_a_ratio_that_is_mapped_by_hand_cannot_be_imported_without_its_kind_and_design(ratio, limit):
+    draft = Draft.of("Study,OR,CI.l,CI.u\nAmes,0.5,0.25,1.0\nBell,0.8,0.5,1.28")
+    draft = mapped(draft, {"OR": ratio, "CI.l": f"{limit}_lower", "CI.u": f"{limit}_upper"})
+    assert not draft.ready and [each.role for each in draft.mapping.columns[4:]] == ["effect_scale", "design"]
+    draft = draft.with_assignment(4, value="odds_ratio").with_assignment(5, value="rct")
+    found = draft.studies[0].reported
+    assert draft.ready and found.scale == "odds_ratio"
+    assert (found.effect, found.effect_se) == approx((math.log(0.5), math.log(2) / 1.959964))

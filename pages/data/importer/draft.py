@@ -8,6 +8,8 @@ from typing import Any, Self
 import pandas as pd
 
 from metadid_core.importing import (
+    EFFECTS,
+    RESULTS,
     ROLES,
     SAMPLE,
     UNKNOWN,
@@ -41,6 +43,7 @@ from metadid_core.studies import (
 )
 
 UNUSED = ("ignored", "covariate")
+_OF_AN_EFFECT = ("effect_scale", "design")
 _DIFFERENCES = ("absolute", "smd", "relative", "percent")
 
 
@@ -180,12 +183,9 @@ class Draft:
     def with_role(self, at: int, role: str) -> Self:
         """What went with the old role is dropped, and what the new one needs is guessed."""
         old, meanings = self.mapping.columns[at], ROLES[role].meanings
-        new = Assignment(
-            column=old.column, role=role if old.column else "ignored", unconfirmed=old.unconfirmed
-        )
-        if old.column is None:
-            new = old.replace(role=role, value=next(iter(meanings), ""))
-        elif ROLES[role].kind == "statistic":
+        assert old.column is not None  # a detail that is the same in every row has no menu of roles
+        new = Assignment(column=old.column, role=role, unconfirmed=old.unconfirmed)
+        if ROLES[role].kind == "statistic":
             guess = replace(headings.read_heading(old.column), role=role)
             like = old if ROLES[old.role].kind == "statistic" else guess.assignment()
             new = new.replace(
@@ -200,18 +200,18 @@ class Draft:
         columns = [*self.mapping.columns[:at], new, *self.mapping.columns[at + 1 :]]
         results = [each for each in columns if ROLES[each.role].kind == "statistic"]
         # Where all the results were given one group or time, each now takes its row's.
-        if (
-            role in ("group", "time")
-            and old.column
-            and len({getattr(e, role) for e in results} - {None}) == 1
-        ):
+        if role in ("group", "time") and len({getattr(each, role) for each in results} - {None}) == 1:
             columns = [each.replace(**{role: None}, note="") if each in results else each for each in columns]
         # A kind of effect that was proposed for a difference must be chosen again for a ratio.
         if role == "effect_ratio":
             stale = [each for each in self.mapping.having("effect_scale") if each.value in _DIFFERENCES]
             columns = [each.replace(value=UNKNOWN) if each in stale else each for each in columns]
+        # A sheet of effects alone must say what they are, so the page asks at once.
+        roles = {each.role for each in columns}
+        if role in EFFECTS and roles.isdisjoint(RESULTS):
+            columns += [Assignment(role=name, value=UNKNOWN) for name in _OF_AN_EFFECT if name not in roles]
         # A column takes the place of a constant that stood in for it.
-        return self._with_columns([e for e in columns if e.column or e.role != role or e is new])
+        return self._with_columns([each for each in columns if each.column or each.role != role])
 
     def with_meanings(self, at: int, meanings: dict[str, str]) -> Self:
         """Return a draft with these meanings given to the cell values of the column at index `at`."""
