@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metadid_core import meta_did, read_table, simulate_meta_did
-from metadid_core.model import simulation
+from metadid_core.model import EFFECT, random_effects, simulation
 from metadid_core.review import Review, edits
 from metadid_core.studies import DESIGNS
 
@@ -94,6 +94,11 @@ borrowing = partial(meta_did, baseline_imbalance="estimated")
 live = partial(borrowing, engine="live")
 # The defaults of release 0.1, under which the reference results and some right answers were worked out
 FULL_TRUST = {"correlated_effects": False, "pp_trend_discrepancy": 0, "trend_covariates": []}
+
+
+def adds_imbalance(model):
+    """Mark the rows whose effect contrast includes the baseline imbalance γ."""
+    return model.blocks.loadings[:, EFFECT, random_effects.GAMMA] != 0
 
 
 def median_and_width(draws):

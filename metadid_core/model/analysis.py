@@ -10,7 +10,7 @@ from metadid_core.model.normalisation import with_study_baselines
 from metadid_core.model.priors import Preset, exchanged, preset_priors
 from metadid_core.model.scales import Scale
 from metadid_core.model.settings import Settings
-from metadid_core.studies import Comparison, Dataset, check, tables
+from metadid_core.studies import Comparison, Dataset, DataWarning, ScaleName, check, find_warnings, tables
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,11 @@ class Analysis:
         return list(dict.fromkeys(studies[row] or row for row in self.settings.exclude if row in studies))
 
     @property
+    def data_warnings(self) -> tuple[DataWarning, ...]:
+        """The warnings about numbers in the included rows that may be mistakes."""
+        return _data_warnings(self.data, self.settings.scale, self.settings.exclude)
+
+    @property
     def unit(self) -> float:
         """The outcome's typical SD on the analysis's scale, of which the presets' widths are multiples."""
         return self.settings.analysis_scale.prior_unit(self.studies) if self.studies else 1.0
@@ -102,6 +107,11 @@ def _incomplete_repeats(data: Dataset) -> Iterator[str]:
         ids = [checked.ids[row] for row in rows]
         incomplete = [row for row in ids if row not in complete]
         yield from incomplete[1:] if incomplete == ids else incomplete
+
+
+@lru_cache(maxsize=32)  # so that moving a slider does not check the data again
+def _data_warnings(data: Dataset, scale: ScaleName, exclude: tuple[str, ...]) -> tuple[DataWarning, ...]:
+    return find_warnings(Analysis(data).with_settings(exclude=exclude, scale=scale).studies, scale)
 
 
 @lru_cache(maxsize=16)  # since every reading of an analysis's studies needs it

@@ -17,7 +17,6 @@ from metadid_core.model.normalisation import Standardiser, with_scaled_sds
 from metadid_core.model.priors import DECIDING_PRIORS, SHARE_PRIOR, default_priors
 from metadid_core.model.random_effects import (
     BETA,
-    GAMMA,
     OVERDISPERSION,
     SHARES,
     SPREADS,
@@ -104,11 +103,6 @@ class Model:
     def adds_trend(self) -> Flags:
         """Mark the rows whose effect contrast estimates θ + β."""
         return (self.blocks.loadings[:, EFFECT, BETA] != 0) & ~self.is_ratio
-
-    @property
-    def adds_imbalance(self) -> Flags:
-        """Mark the rows whose effect contrast includes the baseline imbalance γ."""
-        return self.blocks.loadings[:, EFFECT, GAMMA] != 0
 
     @property
     def is_ratio(self) -> Flags:

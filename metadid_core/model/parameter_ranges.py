@@ -1,14 +1,15 @@
-"""The numbers of each prior that a user can change, and the values that sliders and sweeps offer for them."""
+"""The numbers of each prior that a user can change, the values offered for them, and priors that miss the data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from metadid_core.model.distributions import Z_95, Cauchy, Gamma, LogNormal, Normal
+from metadid_core.model.distributions import Z_95, Cauchy, Gamma, LogNormal, Normal, ScaledNormal
+from metadid_core.model.estimates import Estimate, Marginal, estimate
 from metadid_core.model.model import Model, prior_name
-from metadid_core.model.priors import UNITLESS, default_priors, is_spread
+from metadid_core.model.priors import UNITLESS, default_priors, is_spread, prior_interval
 from metadid_core.studies import DISPLAYS
 
 _SLOPES = ("beta_cov", "trend_cov")
@@ -91,3 +92,29 @@ def linear_steps(low: float, high: float, count: int = 40) -> list[float]:
         float(f"{i * step:.10g}")
         for i in range(int(np.floor(low / step + 1e-9)), int(np.ceil(high / step - 1e-9)) + 1)
     ]
+
+
+def lower_bound(parameter: str) -> float:
+    """Return the least value that a parameter can take."""
+    bounds = {"nu": 2.0, "multiplier": 0.0, "lkj_eta": -1.0}
+    return 0.0 if is_spread(parameter) else bounds.get(prior_name(parameter), -np.inf)
+
+
+def prior_conflicts(
+    model: Model, from_studies: Callable[[str], Marginal], level: float
+) -> dict[str, tuple[Estimate, Estimate]]:
+    """Return the prior's interval and the studies' for each parameter whose two intervals do not overlap.
+
+    `from_studies` gives a parameter's posterior under the default priors, which hardly affect it.
+    """
+    found = {}
+    for name, prior in model.priors.items():
+        # The user cannot set an unused prior, and a scaled one's width is not in the parameter's units.
+        if prior_name(name) not in model.priors_in_use or isinstance(prior, ScaledNormal):
+            continue
+        expected, given = prior_interval(prior, name, level), estimate(from_studies(name), level)
+        # A wide prior on a spread leaves zero out of its central interval, but still allows values near it.
+        allows_zero = is_spread(name) and not getattr(prior, "mean", 0) > 0
+        if expected.upper < given.lower or (given.upper < expected.lower and not allows_zero):
+            found[name] = expected, given
+    return found

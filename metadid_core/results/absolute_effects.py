@@ -75,10 +75,8 @@ class AbsoluteEffect:
         """Format the number needed to treat and its interval."""
         value, lower, upper = map(_needed, astuple(self.number_needed))
         if self.includes_no_effect:
-            return (
-                value,
-                f"one event fewer for every {lower}, through no effect, to one more for every {upper}",
-            )
+            span = f"one event fewer for every {lower}, through no effect, to one more for every {upper}"
+            return value, span
         return value, f"{lower} to {upper}" if self.per_1000.upper < 0 else f"{upper} to {lower}"
 
     def sentences(self, units: Units) -> list[str]:
@@ -111,9 +109,8 @@ class AbsoluteEffect:
 
     def _count(self, events: float) -> str:
         """Format a number of events per 1,000, to the decimals that its interval needs, but never as zero."""
-        return rounded(
-            events, min(self.per_1000.upper - self.per_1000.lower, PER * self.control, 10 * events)
-        )
+        width = self.per_1000.upper - self.per_1000.lower
+        return rounded(events, min(width, PER * self.control, 10 * events))
 
 
 def _way(change: float) -> str:

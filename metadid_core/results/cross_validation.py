@@ -95,9 +95,8 @@ def _cross_validate(model: Model, posterior: Posterior, level: float) -> list[He
             or psis.effective_size(weights) < MIN_ESS
         ):
             others = _refitted(model, block)
-            weights = np.full(
-                len(others[random_effects.SPREADS[BETA]]), 1 / len(others[random_effects.SPREADS[BETA]])
-            )
+            count = len(others[random_effects.SPREADS[BETA]])
+            weights = np.full(count, 1 / count)
         hidden += [_predicted(model, row, others, weights, level, 1 / len(rows)) for row in rows]
     return hidden
 

@@ -24,6 +24,7 @@ from metadid_core.model import (
     disabled_reason,
     estimate,
     expected_regression,
+    parameter_ranges,
     posterior_predictive,
     quantiles,
     start_apart,
@@ -37,7 +38,6 @@ from metadid_core.studies import (
     Design,
     Direction,
     by_study,
-    find_warnings,
     listed,
     tables,
 )
@@ -54,6 +54,8 @@ from metadid_core.wording import (
     unstated_allocation_sentences,
 )
 
+# Below this level, intervals are so short that a fair prior would often miss the studies.
+LEAST_LEVEL = 0.95
 STUDY_VALUES = ("effect", "trend", "imbalance")
 # Studies × draws of study-level values in all, and in one pass.
 STUDY_DRAW_BUDGET, STUDY_DRAW_BLOCK = 120_000, 20_000
@@ -312,18 +314,20 @@ class Fit:
     def prior_conflicts(self) -> list[str]:
         """One warning that describes every conflict between a prior and the data, or none."""
         wide = baseline_fit(self, ["priors"]) if self.settings.priors.chosen() else self
-        return caveats.prior_conflicts(self.model, wide.marginal, self.units)
+        level = max(self.settings.interval, LEAST_LEVEL)
+        found = parameter_ranges.prior_conflicts(self.model, wide.marginal, level)
+        return caveats.conflict_warning(self.model, found, replace(self.units, level=level))
 
     @property
     def doubts(self) -> list[str]:
         """The warnings about numbers in the table that may be mistakes."""
-        return [f"Check your data. {each}" for each in _data_warnings(self.analysis)]
+        return [f"Check your data. {each}" for each in self.analysis.data_warnings]
 
     @property
     def warnings(self) -> dict[str, list[str | DataWarning]]:
         """Every warning, under a heading for its kind: first the caveats, then the warnings about the data."""
         groups: dict[str, list[str | DataWarning]] = {kind: [*texts] for kind, texts in self._caveats.items()}
-        for warning in _data_warnings(self.analysis):
+        for warning in self.analysis.data_warnings:
             groups.setdefault(caveats.data_heading(warning.code), []).append(warning)
         return groups
 
@@ -400,18 +404,6 @@ def _in_brief(warnings: list[str | DataWarning]) -> str:
     """Return the text of one kind's warnings, or only the rows concerned if there are several data warnings."""
     rows = dict.fromkeys(row for each in warnings if isinstance(each, DataWarning) for row in each.studies)
     return f"{listed(list(rows), 3)}." if rows and len(warnings) > 1 else " ".join(map(str, warnings))
-
-
-def _data_warnings(analysis: Analysis) -> tuple[DataWarning, ...]:
-    """Return the warnings about possible mistakes in the included rows."""
-    exclude, scale = analysis.settings.exclude, analysis.settings.scale
-    return _warnings_for(Analysis(analysis.data).with_settings(exclude=exclude, scale=scale))
-
-
-@memo(32)
-def _warnings_for(analysis: Analysis) -> tuple[DataWarning, ...]:
-    """Cached on the data, exclusions and scale alone, so that moving a slider does not check the data again."""
-    return find_warnings(analysis.studies, analysis.settings.scale)
 
 
 def fit_analysis(analysis: Analysis) -> Fit:

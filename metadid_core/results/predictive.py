@@ -11,8 +11,8 @@ from scipy.special import ndtr
 from metadid_core.engines import Posterior, memo
 from metadid_core.model import EFFECT, Estimate, Floats, Model, normalisation, posterior_predictive, tails
 from metadid_core.results.fit import STUDY_VALUES, Fit
-from metadid_core.results.per_study import unadjusted_effects
-from metadid_core.studies import DESIGNS, Comparison, Design, Group, Time, by_study
+from metadid_core.results.per_study import has_several_rows, unadjusted_effects
+from metadid_core.studies import DESIGNS, Comparison, Design, Group, Time
 
 # Studies × replicates at most, within these bounds on the replicates.
 BUDGET, REPLICATES = 200_000, (200, 4000)
@@ -45,7 +45,7 @@ class StudyCheck:
 
 def counted(fit: Fit) -> str:
     """Return "studies" if every study has one row, and otherwise "rows", for use in a chart's labels."""
-    return "studies" if len(by_study(fit.model.studies)) == len(fit.model.studies) else "rows"
+    return "rows" if has_several_rows(fit) else "studies"
 
 
 def replicated_effects(fit: Fit) -> Floats:

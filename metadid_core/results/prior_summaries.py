@@ -1,4 +1,4 @@
-"""The values that a prior allows, and the quicker fits that are shown while a slider is dragged."""
+"""The quicker fits that are shown while a slider is dragged."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,18 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from metadid_core.engines import NEW_STUDY, POOLED, Posterior, Resampled, live, psis
-from metadid_core.model import (
-    Analysis,
-    Estimate,
-    Floats,
-    Marginal,
-    Mixture,
-    Model,
-    distributions,
-    estimate,
-    is_spread,
-    prior_name,
-)
+from metadid_core.model import Analysis, Estimate, Floats, Marginal, Mixture, Model, distributions, estimate
 from metadid_core.results.fit import Fit, model_of
 
 # A fit has few draws in its tails, so reweighting must keep this share of the effective sample size,
@@ -25,12 +14,6 @@ from metadid_core.results.fit import Fit, model_of
 MIN_KEPT, MAX_MOVE = 0.9, 1.0
 # The Monte Carlo error allowed during a drag, as a share of the interval's width. Less would be much slower.
 PASSING_ERROR = 0.007
-
-
-def lower_bound(parameter: str) -> float:
-    """Return the least value that a parameter can take."""
-    bounds = {"nu": 2.0, "multiplier": 0.0, "lkj_eta": -1.0}
-    return 0.0 if is_spread(parameter) else bounds.get(prior_name(parameter), -np.inf)
 
 
 @dataclass(frozen=True, repr=False)

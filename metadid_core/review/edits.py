@@ -54,9 +54,8 @@ def edit(data: Dataset, changes: Changes) -> Edited:
     for (row, column), text in changes.items():
         record = records.setdefault(row, {})
         # An SD that is typed over is no longer a borrowed one.
-        if column in (marks := record.get(columns.BORROWED, "").split()) and text.strip() != record.get(
-            column
-        ):
+        marks = record.get(columns.BORROWED, "").split()
+        if column in marks and text.strip() != record.get(column):
             others = " ".join(mark for mark in marks if mark != column)
             record[columns.BORROWED] = changes.get((row, columns.BORROWED), others)
         record[column] = text.strip()

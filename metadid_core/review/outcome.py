@@ -16,7 +16,7 @@ from metadid_core.model import (
     scale_conversion,
 )
 from metadid_core.review import edits
-from metadid_core.studies import DISPLAYS, Dataset, Direction, ScaleName, check, tables
+from metadid_core.studies import DISPLAYS, Dataset, DataWarning, Direction, ScaleName, check, tables
 
 Shown = Literal["n", "means", "face_value", "corrected", "weight", "risk"]
 Order = Literal["table", "name", "face_value", "corrected", "weight", "column"]
@@ -130,6 +130,11 @@ class OutcomeAnalysis:
             "units": any(each.converted is None for each in self.conversions),
         }
         return [question for question, is_open in open_.items() if is_open]
+
+    @property
+    def data_warnings(self) -> list[DataWarning]:
+        """The warnings about the data that the user has not dismissed."""
+        return [each for each in self.analysis.data_warnings if each.key not in self.dismissed]
 
     @property
     def measures(self) -> list[ScaleName]:

@@ -39,14 +39,16 @@ class _Outcome(BaseModel, extra="forbid", allow_inf_nan=False):
 
 
 class _Heading(BaseModel):
+    """A class of its own, so that these come first in the file."""
+
     format: str
     version: int
+    title: str = ""
 
 
 class _File(_Outcome, _Heading):
     """The first outcome, and then any others."""
 
-    title: str = ""
     more_outcomes: tuple[_Outcome, ...] = ()
     sources: tuple[Source, ...] = ()
     source: OldSource | None = Field(default=None, exclude=True)  # only in version 2

@@ -1,30 +1,15 @@
 """Warnings that limit how far a result can be trusted, and the headings under which warnings are grouped."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from metadid_core.model import (
-    FOLLOW_UP_SLOPES,
-    TREND,
-    Estimate,
-    Marginal,
-    Model,
-    distributions,
-    estimate,
-    extrapolation,
-    prior_name,
-    priors,
-    regression,
-)
+from metadid_core.model import FOLLOW_UP_SLOPES, TREND, Estimate, Model, extrapolation, regression
 from metadid_core.studies import Comparison, by_study, count_of, listed, numbers, words
 from metadid_core.wording.units import Units, quantity_label
 
 WEEKS = "Follow-up (weeks)"
 FEW_STUDIES = 5
-# Below this level, intervals are so short that a fair prior would often miss the studies.
-LEAST_LEVEL = 0.95
 IMPOSSIBLE_FALL = "An impossible fall"
 #: The heading of each kind of data warning, and the codes of the warnings that it covers.
 _DATA_HEADINGS = {
@@ -72,26 +57,15 @@ def data_heading(code: str) -> str:
     return next((kind for kind, codes in _DATA_HEADINGS.items() if code in codes.split()), "Check your data")
 
 
-def prior_conflicts(model: Model, from_studies: Callable[[str], Marginal], units: Units) -> list[str]:
-    """Return one warning that names each parameter whose prior interval misses that of the studies, or none.
-
-    `from_studies` gives a parameter's posterior under the default priors, which hardly affect it.
-    """
-    level, sentences = max(units.level, LEAST_LEVEL), []
-    for name, prior in model.priors.items():
-        if prior_name(name) not in model.priors_in_use:  # the user cannot set this prior
-            continue
-        if isinstance(prior, distributions.ScaledNormal):  # its width is not in the parameter's units
-            continue
-        expected, given = priors.prior_interval(prior, name, level), estimate(from_studies(name), level)
-        # A wide prior on a spread leaves zero out of its central interval, but still allows values near it.
-        allows_zero = priors.is_spread(name) and not getattr(prior, "mean", 0) > 0
-        if expected.upper < given.lower or (given.upper < expected.lower and not allows_zero):
-            own = replace(units.for_parameter(name), level=level)
-            sentences.append(
-                f"For “{quantity_label(model, name)}” the prior expects {own.range(expected)}, "
-                f"but the studies give {own.range(given)} ({own.level_name}s)."
-            )
+def conflict_warning(model: Model, conflicts: Mapping[str, Sequence[Estimate]], units: Units) -> list[str]:
+    """Return one warning that gives the prior's and the studies' interval for each parameter, or none."""
+    sentences = []
+    for name, (expected, given) in conflicts.items():
+        own = units.for_parameter(name)
+        sentences.append(
+            f"For “{quantity_label(model, name)}” the prior expects {own.range(expected)}, "
+            f"but the studies give {own.range(given)} ({own.level_name}s)."
+        )
     return [f"The prior conflicts with the data. {' '.join(sentences)}"] if sentences else []
 
 

@@ -40,7 +40,7 @@ def status(analysis: Analysis, problems: Sequence[Problem], questions: int) -> N
 
 def remarks(analysis: Analysis) -> None:
     """Show the warnings about the data, and the notes on conversions."""
-    panels.show_data_warnings(analysis, panels.ON_THE_DATA_SCREEN)
+    panels.show_data_warnings()
     if notes := check(analysis.data).notes:
         with st.expander(f"Conversions and other notes ({len(notes):,})", icon=":material/notes:"):
             formatting.bullets([note.text for note in notes])

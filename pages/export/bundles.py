@@ -42,8 +42,7 @@ def _contents(subject: ExportedOutcome, review: Review | None) -> Iterator[tuple
     for at, own in subjects.items():
         review = review.with_work(own.work, at)
     # A bundle is for others, who have no import to reopen and need not learn the name of its file.
-    named_after_file = any(source.name.startswith(review.title) for source in review.sources)
-    title = "" if named_after_file else review.title
+    title = "" if any(source.name.startswith(review.title) for source in review.sources) else review.title
     yield "analysis.json", saved.dumps(replace(review, sources=(), title=title))
     yield "analysis.py", script(*subjects.values()).encode()
     yield "report.html", to_html(written)

@@ -87,8 +87,8 @@ def sensitivity(subject: ExportedOutcome) -> pd.DataFrame:
     fit = subject.fit
     found, conclusion = overview(fit), claim(fit)
     trials = [(trial.label, trial) for trial in found.refits]
-    if subject.scenarios:
-        trials += [(f"Scenario: {t.label}", t) for t in fit_scenarios(fit, subject.scenarios).refits]
+    if subject.work.scenarios:
+        trials += [(f"Scenario: {t.label}", t) for t in fit_scenarios(fit, subject.work.scenarios).refits]
     if 1 < len(by_study(fit.model.studies)) <= MANY_STUDIES:
         trials += [(f"Without {t.label}", t) for t in leave_one_out(fit).without]
     return pd.DataFrame(

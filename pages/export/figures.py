@@ -183,7 +183,7 @@ def _sensitivity(subject: ExportedOutcome) -> Iterator[Figure]:
         caption += f"{fit_sentences.TICKS} {shading}" if has_ticks else shading
         title = f"Tipping point: {label(setting).lower()}"
         yield Figure(TIPPING_KEYS[setting], title, caption, partial(tipped, setting), use)
-    if scenarios := subject.scenarios:
+    if scenarios := subject.work.scenarios:
         caption = (
             f"The pooled effect under each named set of settings, with its {fit.units.level_name} shaded."
         )

@@ -21,7 +21,7 @@ from metadid_core.results.sensitivity.overview import UNCOUNTED, overview
 from metadid_core.results.sensitivity.refits import SensitivityResult, claim
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.tipping import tipping_point
-from metadid_core.studies import DESIGN_LABELS, Comparison, by_study, count_of, find_warnings
+from metadid_core.studies import DESIGN_LABELS, Comparison, by_study, count_of
 from metadid_core.wording import chance, departures, joined, uninformative_sentences
 from pages.checks import convergence
 from pages.checks.cross_validation_view import with_borrowing
@@ -224,9 +224,8 @@ class OutcomeResults:
             * (not self.lists),
             self.subject.source and f"Source of the data: {self.subject.source}",
         )
-        for hint in find_warnings(fit.analysis.studies, fit.settings.scale):
-            if hint.key not in work.dismissed:
-                self.supplement.place(Paragraph(f"[For the authors to check. {hint}]", "blank"))
+        for hint in work.data_warnings:
+            self.supplement.place(Paragraph(f"[For the authors to check. {hint}]", "blank"))
 
     def effect(self) -> None:
         """Report the pooled effect, heterogeneity, forest plot, covariates and subgroups."""
@@ -271,8 +270,8 @@ class OutcomeResults:
         table = supplement.table("The pooled effect with one choice changed at a time.", alternatives.table())
         supplement.place()
         supplement.say(*alternatives.definitions())
-        if self.subject.scenarios:
-            scenarios = fit_scenarios(fit, self.subject.scenarios)
+        if self.subject.work.scenarios:
+            scenarios = fit_scenarios(fit, self.subject.work.scenarios)
             supplement.table("The pooled effect in each scenario.", scenarios.table())
             supplement.place(*(Paragraph(line, "bullet") for line in _differences(scenarios.differences())))
         self.pictures("sensitivity")

@@ -1,38 +1,32 @@
 """A Python script that repeats an analysis through the public API. The user's text appears only as `repr`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import compress
 from typing import Any
 
 import metadid_core
-from metadid_core.engines import FitError
 from metadid_core.importing import to_frame
-from metadid_core.model import Prior, SamplerSettings, Scenario, Settings, label
-from metadid_core.results import (
-    Fit,
-    check_model,
-    classical_meta_analysis,
-    compare_methods,
-    egger_test,
-    funnel,
-    model_i_squared,
-    risk_of_bias,
-    subgroup_effects,
-)
-from metadid_core.results.sensitivity.influence import leave_one_out
-from metadid_core.results.sensitivity.overview import overview
-from metadid_core.results.sensitivity.scenarios import fit_scenarios
-from metadid_core.results.sensitivity.tipping import tipping_point, tipping_settings
+from metadid_core.model import Prior, SamplerSettings, label
+from metadid_core.results import Fit, funnel, risk_of_bias
+from metadid_core.results.sensitivity.tipping import tipping_settings
 from metadid_core.studies import ROW_LABELS, STANDARD, Table, by_study, tables
 from pages.export.figures import MANY_STUDIES
 from pages.export.subject import ExportedOutcome
 
 _STAN_ONLY = set(SamplerSettings.model_fields) - {"engine", "seed"}
-# What the script may use to print results. It imports each from the module that defines it.
-_ANALYSES: list[Any] = [model_i_squared, subgroup_effects, classical_meta_analysis, compare_methods, FitError]
-_ANALYSES += [overview, leave_one_out, tipping_point, fit_scenarios, Scenario, Settings]
-_ANALYSES += [funnel, egger_test, check_model]
+# What the script may use, by the module from which it is imported.
+_IMPORTS = {
+    "metadid_core": "FitError check_model classical_meta_analysis compare_methods egger_test model_i_squared "
+    "subgroup_effects meta_did set_priors cauchy gamma lkj lognormal normal",
+    "metadid_core.model": "Scenario Settings",
+    "metadid_core.results": "funnel",
+    "metadid_core.results.sensitivity.influence": "leave_one_out",
+    "metadid_core.results.sensitivity.overview": "overview",
+    "metadid_core.results.sensitivity.scenarios": "fit_scenarios",
+    "metadid_core.results.sensitivity.tipping": "tipping_point",
+}
 
 
 def script(*subjects: ExportedOutcome) -> str:
@@ -40,7 +34,6 @@ def script(*subjects: ExportedOutcome) -> str:
 
     The script leaves the fit in `fit`, or several outcomes' fits in the dictionary `fits`.
     """
-    priors = [prior for own in subjects for prior in own.fit.settings.priors.chosen().values()]
     setup, printing = ["fits = {}", ""] * (len(subjects) > 1), []
     for own in subjects:
         variable = f"fits[{own.fit.settings.outcome!r}]" if len(subjects) > 1 else "fit"
@@ -49,12 +42,8 @@ def script(*subjects: ExportedOutcome) -> str:
         if len(subjects) > 1:
             printing += ["", f"fit = {variable}", 'print("===", fit.settings.outcome, "===")']
         printing += _printing(own)
-    names = ["meta_did", *{prior.family for prior in priors}, *["set_priors"] * bool(priors)]
-    imports = {"metadid_core": names}
-    for used in _ANALYSES:
-        if any(f"{used.__name__}{mark}" in line for line in printing for mark in "(.:"):
-            module = "metadid_core" if hasattr(metadid_core, used.__name__) else used.__module__
-            imports.setdefault(module, []).append(used.__name__)
+    used = set(re.findall(r"(\w+)[(.:]", "\n".join([*setup, *printing])))
+    imports = {module: used.intersection(names.split()) for module, names in _IMPORTS.items()}
     lines = [
         f'"""Repeats an analysis made with metadid-dashboard {metadid_core.__version__}.',
         "",
@@ -65,7 +54,7 @@ def script(*subjects: ExportedOutcome) -> str:
         "",
         "import pandas as pd",
         "",
-        *(f"from {module} import {', '.join(sorted(imports[module]))}" for module in sorted(imports)),
+        *(f"from {module} import {', '.join(sorted(names))}" for module, names in imports.items() if names),
         "",
         *setup,
         'if __name__ == "__main__":',
@@ -82,9 +71,9 @@ def _printing(subject: ExportedOutcome) -> Iterator[str]:
     if fit.units.display.log_axis:
         yield f'print("Unrounded effects below are logarithms of the {fit.units.name}, so 0 means no effect.")'
     yield "print(fit.summary().to_string(index=False))"
-    yield f'print("I²:", {model_i_squared.__name__}(fit))  # plain numbers are unrounded, and 0.33 means 33%'
+    yield 'print("I²:", model_i_squared(fit))  # plain numbers are unrounded, and 0.33 means 33%'
     for found in subject.subgroupings:
-        call = f"{subgroup_effects.__name__}(fit, {found.column!r}, cut={subject.work.forest.cut!r})"
+        call = f"subgroup_effects(fit, {found.column!r}, cut={subject.work.forest.cut!r})"
         yield f"print({call}.table().to_string(index=False))"
     yield from (
         "print(classical_meta_analysis(fit))",
@@ -102,9 +91,9 @@ def _printing(subject: ExportedOutcome) -> Iterator[str]:
         yield "print(leave_one_out(fit).verdict)"
     for setting in tipping_settings(fit) if count <= MANY_STUDIES else ():
         yield f"print(tipping_point(fit, setting={setting!r}).verdict)"
-    if subject.scenarios:
+    if subject.work.scenarios:
         yield "scenarios = ["
-        for scenario in subject.scenarios:
+        for scenario in subject.work.scenarios:
             exclude = _in_script(fit.analysis.data.table, scenario.settings.exclude)
             settings = scenario.settings.replace(exclude=exclude).model_dump(mode="json")
             yield f"    Scenario({scenario.name!r}, Settings.model_validate({settings!r})),"
@@ -118,7 +107,7 @@ def _printing(subject: ExportedOutcome) -> Iterator[str]:
 def _data(subject: ExportedOutcome) -> list[str]:
     """Return the lines that build the DataFrame `studies`, with only the columns that the analyses use."""
     fit = subject.fit
-    every = [fit.settings, *(scenario.settings for scenario in subject.scenarios)]
+    every = [fit.settings, *(scenario.settings for scenario in subject.work.scenarios)]
     data, settings = fit.analysis.data, fit.settings
     needed = {
         *STANDARD,
@@ -164,9 +153,8 @@ def _filled(table: Table) -> list[bool]:
 
 def _in_script(table: Table, ids: Iterable[str]) -> list[str]:
     """Return these rows' ids in the script, where the row number in a repeated name's id does not count blank rows."""
-    new = dict(
-        zip(compress(tables.names(table), _filled(table)), tables.names(_identities(table)), strict=True)
-    )
+    old = compress(tables.names(table), _filled(table))
+    new = dict(zip(old, tables.names(_identities(table)), strict=True))
     return [new.get(row, row) for row in ids]
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from metadid_core.model import Scenario, simulation
+from metadid_core.model import simulation
 from metadid_core.results import Fit, Subgroups, every_subgrouping
 from metadid_core.review import OutcomeAnalysis, Review
 from pages.findings.outcomes_table import OutcomeFinding, finding
@@ -18,11 +18,6 @@ class ExportedOutcome:
     context: OutcomeAnalysis | None = None  # the user's choices beyond the analysis itself
     source: str = ""
     simulated: bool = False
-
-    @property
-    def scenarios(self) -> tuple[Scenario, ...]:
-        """The user's saved scenarios for this outcome."""
-        return self.work.scenarios
 
     @property
     def subgroupings(self) -> list[Subgroups]:

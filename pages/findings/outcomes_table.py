@@ -16,7 +16,7 @@ from metadid_core.results import Fit, per_study
 from metadid_core.results.sensitivity.overview import naive_refit, overview
 from metadid_core.results.sensitivity.refits import NotFitted, claim
 from metadid_core.review import OutcomeAnalysis, Question
-from metadid_core.studies import DataError, by_study, find_warnings
+from metadid_core.studies import DataError, by_study
 from metadid_core.wording import Claim, Units, joined
 from pages.shared.fit_sentences import second_result_sentence, threshold_text
 from pages.shared.jobs import shown_fit
@@ -88,9 +88,8 @@ class OutcomeFinding:
         """Any second result, and the warnings that the Results screen lists under its headline."""
         if not self.fit:
             return []
-        doubts = find_warnings(self.work.analysis.studies, self.work.settings.scale)
-        kept = (str(hint) for hint in doubts if hint.key not in self.work.dismissed)
-        return [*filter(None, [second_result_sentence(self.fit)]), *self.fit.caveats, *kept]
+        doubts = map(str, self.work.data_warnings)
+        return [*filter(None, [second_result_sentence(self.fit)]), *self.fit.caveats, *doubts]
 
     def robustness(self) -> Robustness | None:
         """Test the conclusion in each alternative. This takes about a dozen fits, unless they are cached."""

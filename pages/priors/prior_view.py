@@ -4,8 +4,8 @@ import altair as alt
 
 from metadid_core.charts import Curve, Window, density_chart, style
 from metadid_core.engines import POOLED
-from metadid_core.model import GAP, THETA, Model, Prior, label, priors, random_effects
-from metadid_core.results import Fit, baseline_fit, prior_summaries
+from metadid_core.model import GAP, THETA, Model, Prior, label, parameter_ranges, priors, random_effects
+from metadid_core.results import Fit, baseline_fit
 from metadid_core.wording import Units, departures, on_effect_scale, quantity_label
 from pages.shared.slider.live_view import LiveView, headline
 
@@ -46,10 +46,11 @@ def _chart(fit: Fit, default: Fit, parameter: str, chosen: str) -> alt.LayerChar
     curves = [Curve("Posterior", fit.marginal(parameter))]
     if fit.model.priors != default.model.priors:
         curves.append(Curve("With default priors", default.marginal(parameter), style.GREY, ghost=True))
+    least = parameter_ranges.lower_bound(parameter)
     return density_chart(
         curves,
         units,
-        Window.around(default.marginal(parameter), include=[0], floor=prior_summaries.lower_bound(parameter)),
+        Window.around(default.marginal(parameter), include=[0], floor=least),
         title=units.axis(label) if on_effect_scale(parameter) else label,
         prior=fit.model.priors[parameter] if parameter == chosen else None,
         height=260 if chosen == POOLED else 140,

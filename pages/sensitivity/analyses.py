@@ -359,9 +359,9 @@ def _form(full: bool) -> None:
 
 def _listed() -> tuple[Scenario, ...]:
     """Return the scenarios to list. Those just removed keep their places, so a double click cannot remove another."""
-    own = [step for step in state.workspace().history.back if step.to.work.origin == state.work().origin]
+    own = [s for s in state.workspace().history.back if s.to.review.work.origin == state.work().origin]
     steps = list(takewhile(lambda step: step.action.startswith(_REMOVING), own[::-1]))
-    return (steps[-1].to.work if steps else state.work()).scenarios
+    return (steps[-1].to.review.work if steps else state.work()).scenarios
 
 
 def _entry(scenario: Scenario, *, removed: bool) -> None:

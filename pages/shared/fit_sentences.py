@@ -156,7 +156,7 @@ def _uncontrolled_weight(fit: Fit) -> float:
 def pooled_meaning(fit: Fit) -> str | None:
     """Return a sentence on which design and covariate values the pooled effect refers to, or None if it is all."""
     regression, parts = fit.model.regression, []
-    if any(name.startswith("delta") for name in regression.coefficients):
+    if departures.has_offsets(fit.model):
         parts.append("a controlled before-after design")
 
     def at_reference(terms: Iterable[Term]) -> str:

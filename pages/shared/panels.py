@@ -9,10 +9,9 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from metadid_core.engines import memo
 from metadid_core.model import Analysis, Estimate, simulation
 from metadid_core.results import Fit
-from metadid_core.studies import Dataset, DataWarning, ScaleName, check, find_warnings
+from metadid_core.studies import DataWarning, check
 from metadid_core.wording import Units
 from pages.shared import state
 from pages.shared.examples import example_of
@@ -40,12 +39,11 @@ def show_warnings(fit: Fit) -> None:
             _list([each for each in found if isinstance(each, DataWarning)], OF_ONE_KIND, kind)
 
 
-def show_data_warnings(analysis: Analysis, most: int) -> None:
-    """List up to `most` warnings about the data that the user has not dismissed."""
-    found = _hints(analysis.data, analysis.settings.exclude, analysis.settings.scale)
-    if kept := [hint for hint in found if hint.key not in state.work().dismissed]:
+def show_data_warnings() -> None:
+    """List the first warnings about the data that the user has not dismissed."""
+    if kept := state.work().data_warnings:
         with st.container(key="data_warnings", gap="xsmall"):
-            _list(kept, most, "all", "**Check your data.** ")
+            _list(kept, ON_THE_DATA_SCREEN, "all", "**Check your data.** ")
 
 
 def _list(found: Sequence[DataWarning], most: int, key: str, lead: str = "") -> None:
@@ -58,12 +56,6 @@ def _list(found: Sequence[DataWarning], most: int, key: str, lead: str = "") -> 
         with st.container(horizontal=True, vertical_alignment="center"):
             st.caption(f"And {len(found) - most:,} more, which will appear as you correct or dismiss these.")
             st.button(f"Dismiss all {len(found):,}", key=f"dismiss:{key}", on_click=_dismiss, args=(found,))
-
-
-@memo(32)
-def _hints(data: Dataset, exclude: tuple[str, ...], scale: ScaleName) -> tuple[DataWarning, ...]:
-    """Return the warnings about suspicious numbers in the rows that are not excluded."""
-    return find_warnings(Analysis(data).with_settings(exclude=exclude).studies, scale)
 
 
 def _dismiss(found: Sequence[DataWarning]) -> None:

@@ -4,6 +4,7 @@ import json
 import operator
 import random
 import sys
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
@@ -23,6 +24,10 @@ KEPT = "Object.keys(localStorage).filter((key) => key.startsWith('metadid:work:'
 @pytest.fixture(scope="module")
 def server(live_server):
     return live_server
+
+
+def titled(title):
+    return saved.dumps(replace(saved.loads(FULL), title=title))
 
 
 def new_tab(page, server, screen="export"):
@@ -62,7 +67,7 @@ def test_a_reload_and_a_new_tab_lose_nothing_and_never_show_the_example(open_scr
     expect_headline(page, sentence(FULL))
     assert page.evaluate("window.flashed") is False
     tab = new_tab(page, server)
-    assert download(tab, "Save the analysis") == saved.dumps(saved.loads(FULL))
+    assert download(tab, "Save the analysis") == titled(title_of(saved.loads(FULL).work.analysis.data))
 
 
 def test_opening_one_review_never_writes_over_another(open_screen):
@@ -181,7 +186,7 @@ def test_work_that_the_first_release_left_is_found(open_screen):
     page.evaluate("(r) => localStorage[r.slot] = sessionStorage['metadid:tab'] = JSON.stringify(r)", record)
     page.goto("about:blank")
     open_screen("export")
-    assert download(page, "Save the analysis") == saved.dumps(saved.loads(FULL))
+    assert download(page, "Save the analysis") == titled(record["title"])
     set_seed(page, "3")
     expect(reviews(page).locator("strong")).to_have_text(["18 studies (S01, …)"])
 
@@ -249,6 +254,18 @@ def rename(page, title, new):
     page.get_by_label("Name of the review").fill(new)
     page.keyboard.press("Enter")
     harness.wait_until_idle(page)
+
+
+def test_a_name_outlasts_a_reload_and_comes_back_with_the_saved_file(open_screen):
+    page = open_screen("export")
+    open_file(page, FULL)
+    rename(page, "and others", "Stride")
+    reload(page)
+    expect(page.locator(".st-key-toolbar")).to_contain_text("Stride")
+    content = download(page, "Save the analysis")
+    open_file(page, ODD)
+    open_file(page, content)
+    expect(reviews(page).locator("strong").filter(has_text="Stride")).to_have_count(2)
 
 
 def test_a_name_given_in_another_tab_stays(open_screen, server):

@@ -32,7 +32,7 @@ def test_the_script_prints_the_same_further_results(knee, monkeypatch):
     exec(script(knee), {"__name__": "__main__"})
     out.seek(0)
     printed, fit = out.read(), knee.fit
-    for found in (*knee.subgroupings, overview(fit), fit_scenarios(fit, knee.scenarios)):
+    for found in (*knee.subgroupings, overview(fit), fit_scenarios(fit, knee.work.scenarios)):
         assert found.table().to_string(index=False) in printed
     assert str(model_i_squared(fit)) in printed and str(compare_methods(fit).gap) in printed
 
@@ -47,7 +47,7 @@ def test_the_tables_have_the_subgroups_and_the_further_statistics(knee):
         values["Naive minus pooled: time trend"]
     )
     analyses = SHEETS["Sensitivity"].make(knee)["Analysis"]
-    assert analyses.str.startswith("Scenario: ").sum() == len(knee.scenarios)
+    assert analyses.str.startswith("Scenario: ").sum() == len(knee.work.scenarios)
     assert {f"Without {study.name}" for study in knee.fit.model.studies} <= set(analyses)
 
 

@@ -28,7 +28,7 @@ from metadid_core.model import (
 from metadid_core.results import live_fit
 from pages.shared.fit_sentences import pooled_meaning, probability_of_benefit
 from tests.export.paragraphs import model_methods
-from tests.tables import literature
+from tests.tables import adds_imbalance, literature
 
 SEEDS, FIRST_RATIO_SEED = range(150), 120
 OTHER_VALUES = {
@@ -254,7 +254,7 @@ def check_model(fit):
         return np.isin(pool_of[borrowers], pool_of[model.contrasts.seen[:, contrast]])
 
     trends = lent(model.adds_trend | model.is_ratio, population.trend_pool, TREND)
-    post_only = model.adds_imbalance & rct
+    post_only = adds_imbalance(model) & rct
     imbalances = lent(post_only, population.start_pool, BASELINE_DIFFERENCE)
     blind = np.zeros(len(model.studies), bool)
     blind[model.adds_trend | model.is_ratio] |= ~trends
@@ -262,7 +262,7 @@ def check_model(fit):
     guessed = blind.sum()
     claims = {
         "assumes parallel trends": not (rct | pp).all(),
-        "it is assumed that 40% of the difference": (model.adds_imbalance & ~rct).any(),
+        "it is assumed that 40% of the difference": (adds_imbalance(model) & ~rct).any(),
         "without treatment than parallel trends": model.blocks.offsets.any(),
         "one like that of the control groups": trends.any(),
         "its prior decides how much": not trends.all(),
@@ -286,7 +286,7 @@ def check_model(fit):
         or settings.match_r
     )
     assert "of the control mean;" not in fit.sentence or (
-        rct.any() and not model.is_ratio[~model.adds_imbalance].any()
+        rct.any() and not model.is_ratio[~adds_imbalance(model)].any()
     )
     assert "% of baseline;" not in fit.sentence or not rct.all()
     for name in (*ASSUMPTION_CONTROLS, "exclude"):

@@ -16,7 +16,7 @@ from pages.compare import comparison_view as compare_captions
 from pages.compare.comparison_view import design_weight_chart, gap_chart, gap_sentences, methods_chart
 from tests.results.every_seed import for_every_fit
 from tests.results.reading import numbers
-from tests.tables import literature, live
+from tests.tables import adds_imbalance, literature, live
 
 pytestmark = pytest.mark.slow
 
@@ -122,7 +122,7 @@ def test_captions_name_only_what_the_model_does(fit, find):
     comparison, found = compare_methods(fit), funnel(fit)
     borrows = {
         "time trend": (fit.model.adds_trend | fit.model.is_ratio).any(),
-        "baseline imbalance": fit.model.adds_imbalance.any(),
+        "baseline imbalance": adds_imbalance(fit.model).any(),
         "design offsets": "delta_rct" in fit.parameters or "delta_pp" in fit.parameters,
     }
     for caption in (compare_captions.pooled_model_definition(fit), check_captions.funnel_caption(found)):

@@ -36,11 +36,6 @@ class Snapshot:
     opening: str  # the key of the review among those that this tab has opened
     review: Review
 
-    @property
-    def work(self) -> OutcomeAnalysis:
-        """Return the analysis of the review's current outcome."""
-        return self.review.work
-
 
 @dataclass(frozen=True)
 class Step:
@@ -132,7 +127,6 @@ class _OpenReview:
     """A review that this tab has opened, with its latest record and saved file."""
 
     identity: str
-    title: str
     review: Review  # as in `record`
     listed: bool  # in "My reviews"; an example is not listed until it is changed
     opened_from: str = ""
@@ -162,7 +156,7 @@ class Workspace:
     @property
     def work(self) -> OutcomeAnalysis:
         """The work of the outcome in view."""
-        return self.history.now.work
+        return self.history.now.review.work
 
     @property
     def review(self) -> Review:
@@ -181,7 +175,7 @@ class Workspace:
 
     @property
     def title(self) -> str:
-        return self._opening.title
+        return self._opening.review.title
 
     @property
     def listed(self) -> bool:
@@ -215,7 +209,7 @@ class Workspace:
 
     def begin(self, review: Review, title: str, action: str, *, listed: bool = True) -> None:
         """Open `review` as a new review, leaving the present one stored as it is."""
-        self._open(_OpenReview(uuid4().hex, title[:TITLE_LENGTH], review, listed), action)
+        self._open(_OpenReview(uuid4().hex, replace(review, title=title[:TITLE_LENGTH]), listed), action)
         if listed:
             self.write()
 
@@ -223,7 +217,7 @@ class Workspace:
         """Open the review in a browser's record, as one undoable step. Raises `DataError` for a damaged record."""
         key = self._key_of_slot(record.get("slot"))
         opening = self._openings[key] if key else _open_record(record, True)
-        self._open(opening, f"reopening “{opening.title}”", key)
+        self._open(opening, f"reopening “{opening.review.title}”", key)
 
     def undo(self) -> None:
         self.history.move(self.history.back, self.history.forward)
@@ -238,7 +232,8 @@ class Workspace:
         if key := self._key_of_slot(slot):
             opening = self._openings[key]
             assert opening.record
-            opening.title = opening.record["title"] = title[:TITLE_LENGTH]
+            opening.review = replace(opening.review, title=title[:TITLE_LENGTH])
+            opening.record["title"] = opening.review.title
 
     def deleted(self, slot: str) -> None:
         """Forget the record in this slot, after the browser has deleted it. Undo restores the review and its
@@ -249,7 +244,7 @@ class Workspace:
             opening.record = None
             self._writes.pop(key, None)
             if opening is self._opening:
-                self._open(_open_example(), f"deleting “{opening.title}”")
+                self._open(_open_example(), f"deleting “{opening.review.title}”")
 
     def write(self) -> None:
         """Make a new record of the current review, and queue it for the browser to store."""
@@ -268,9 +263,7 @@ class Workspace:
         """Bring the file of each review that this tab has opened up to date. Raises `OSError`."""
         for each in self._openings.values():
             if each.listed and each.record:
-                each.file = write_file(
-                    folder, each.identity, replace(each.review, title=each.title), each.file
-                )
+                each.file = write_file(folder, each.identity, each.review, each.file)
 
     @property
     def _opening(self) -> _OpenReview:
@@ -305,15 +298,15 @@ def title_of(data: Dataset) -> str:
 
 def _open_example() -> _OpenReview:
     """Return a newly opened review of the default example."""
-    review = Review.of(OutcomeAnalysis.answered(DEFAULT_EXAMPLE.analysis))
-    return _OpenReview(uuid4().hex, DEFAULT_EXAMPLE.title, review, False)
+    work = OutcomeAnalysis.answered(DEFAULT_EXAMPLE.analysis)
+    return _OpenReview(uuid4().hex, Review((work,), title=DEFAULT_EXAMPLE.title), False)
 
 
 def _open_record(found: Mapping[str, Any], listed: bool) -> _OpenReview:
     """Unpack a browser's record. An old record that has no identifier is identified by its slot."""
     data, settings, slot = (str(found.get(part)) for part in ("data", "settings", "slot"))
-    review, title = unpack_review(data, settings), str(found.get("title"))[:TITLE_LENGTH]
-    opening = _OpenReview(str(found.get("review") or slot), title, review, listed, opened_from=slot)
+    review = replace(unpack_review(data, settings), title=str(found.get("title"))[:TITLE_LENGTH])
+    opening = _OpenReview(str(found.get("review") or slot), review, listed, opened_from=slot)
     opening.record = _make_record("", opening)
     opening.record["slot"] = slot
     return opening
@@ -329,7 +322,7 @@ def _make_record(key: str, opening: _OpenReview, packed_data: str | None = None)
     return StoredReview(
         slot=f"{PREFIX}{key}:{next(_serial)}",
         review=opening.identity,
-        title=opening.title,
+        title=review.title,
         summary=" · ".join(filter(None, [count_of(studies), outcomes])),
         time=1000 * time.time(),
         data=packed_data or pack_data(review),
