@@ -2,11 +2,13 @@
 
 import argparse
 import atexit
+import ctypes
 import errno
 import gc
 import io
 import json
 import os
+import platform
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -131,6 +134,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _open_dashboard(flags: Sequence[str]) -> None:
+    # glibc gives each thread a heap that keeps the memory of its largest fit. One heap for all must be
+    # asked for before Streamlit starts any thread.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     from streamlit.web import cli as streamlit
 
     streamlit.main(["run", str(paths.bundle() / "app.py"), *flags], prog_name="streamlit")

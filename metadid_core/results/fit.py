@@ -140,10 +140,10 @@ class Fit:
         """The SD of true effects across the studies, including any variation with the length of follow-up."""
         return estimate(self.posterior.heterogeneity, self.settings.interval)
 
-    @property
+    @cached_property
     def medians(self) -> dict[str, Floats]:
         """Every parameter's posterior median, each of shape (1,) so that it can be used as a single draw."""
-        return dict(_medians(self.model, self.posterior))
+        return {name: quantiles(self.marginal(name), [0.5]) for name in self.model.priors}
 
     def study_draws(self, value: str = "effect") -> Floats:
         """Return posterior draws of each row's true effect, time trend or baseline imbalance.
@@ -451,12 +451,6 @@ def _live(analysis: Analysis) -> tuple[Model, Posterior]:
 def _marginal(model: Model, posterior: Posterior, name: str) -> Marginal:
     """Return the marginal posterior of the named parameter, and cache it."""
     return posterior.marginal(model, name)
-
-
-@memo(16)  # since one frame of a drag asks for them five times
-def _medians(model: Model, posterior: Posterior) -> dict[str, Floats]:
-    """Return the posterior median of each parameter that has a prior, and cache the result."""
-    return {name: quantiles(_marginal(model, posterior, name), [0.5]) for name in model.priors}
 
 
 @memo(32, weigh=lambda values: values.nbytes)

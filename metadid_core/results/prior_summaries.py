@@ -29,7 +29,7 @@ class PassingFit(Fit):
     @cached_property
     def second_result(self) -> Fit | None:
         """The second result, if the screen already shows one. Looking for a new one would double a frame's time."""
-        return self.refit_second and self._second_result(self.refit_second)
+        return self._second_result(self.refit_second) if self.refit_second else None
 
     def marginal(self, name: str = POOLED) -> Marginal:
         """Return a parameter's marginal posterior, without displacing lasting fits from the shared cache."""
@@ -54,7 +54,7 @@ class Refitter:
     """
 
     def __init__(self, shown: Fit, second: Fit | None = None) -> None:
-        self.last_fitted, self._refit_second = shown, second and Refitter(second)
+        self.last_fitted, self._refit_second = shown, Refitter(second) if second else None
 
     def __call__(self, analysis: Analysis) -> Fit:
         model = model_of(analysis)
@@ -74,7 +74,7 @@ def _with_priors(fit: Fit, model: Model) -> Posterior | None:
     changed = {name for name, prior in model.priors.items() if prior != fit.model.priors[name]}
     if changed == {POOLED}:
         pooled = reweighted(fit.posterior.pooled, fit.model.coefficients[POOLED], model.coefficients[POOLED])
-        return pooled and replace(fit.posterior, pooled=pooled)
+        return replace(fit.posterior, pooled=pooled) if pooled else None
     return _with_hyperpriors(fit, model) if changed <= model.hyperparameters.keys() else None
 
 

@@ -4,9 +4,7 @@ The routes, start-up and shutdown use `st.App`. Only `disable_nagle` and `delay_
 public API, and each says why. pyproject.toml pins Streamlit's minor version for their sake.
 """
 
-import ctypes
 import gc
-import platform
 import socket
 import sys
 import threading
@@ -31,7 +29,6 @@ from pages.shared.slider import live_view
 DOWNLOAD_SECONDS = 30  # for which a file that was made on a click is kept, at least
 # An empty chart makes the browser fetch its charting code while it would otherwise be idle.
 _BLANK = {"data": {"sequence": {"start": 0, "stop": 0}}, "mark": "point", "view": {"stroke": None}}
-_M_ARENA_MAX = -8  # from glibc's malloc.h
 _ready = threading.Event()
 # An open page detects a restart when this text changes. The launcher recognises the dashboard by its first
 # word.
@@ -61,9 +58,6 @@ def run() -> None:
 async def lifespan(_: object) -> AsyncIterator[None]:
     """Tune the server and start importing the screens at start-up, and stop Stan's jobs at shutdown."""
     hooks.between_steps = jobs.pause_if_due
-    if platform.libc_ver()[0] == "glibc":
-        # By default each thread has a heap of its own, which keeps the memory of the largest fit that it has run.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     disable_nagle()
     delay_download_cleanup(runtime.get_instance().media_file_mgr)
     # Sending a message must wait for any running fit to release the interpreter, by default for 5 ms.
