@@ -186,3 +186,26 @@ def test_smoothed_weights_point_the_right_way():
     assert weights @ x == pytest.approx(0.5, abs=0.06)
     assert k < 0.5
     assert psis.pareto_smoothed(3 * x**2)[1] > 0.7
+
+
+def with_gross_outliers():
+    """Twenty simulated trials of a mean difference, three of which have a final mean that is 100 times too large."""
+    table = literature((20, 0, 0, 0))
+    table.loc[:2, "mean_post_treatment"] *= 100
+    return table
+
+
+def test_a_student_t_sets_gross_outliers_aside():
+    table = with_gross_outliers()
+    robust = live(table, scale="absolute", robust_heterogeneity=True).estimate()
+    clean = live(table[3:], scale="absolute").estimate()
+    assert abs(robust.value - clean.value) < 0.25 * (clean.upper - clean.lower)
+
+
+def test_a_point_has_the_same_density_whatever_is_evaluated_with_it():
+    """Points need different numbers of Student-t steps, and weights are valid only if each point decides its own."""
+    squares = LeastSquares(live(with_gross_outliers(), scale="absolute", robust_heterogeneity=True).model)
+    size = len(squares.model.hyperparameters) + len(squares.model.coefficients)
+    points = 1.5 * np.random.default_rng(1).standard_normal((size, 40))
+    alone = [evaluate(squares, point[:, None])[1].item() for point in points.T]
+    assert evaluate(squares, points)[1] == pytest.approx(alone, rel=1e-7)
