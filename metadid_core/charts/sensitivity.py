@@ -370,7 +370,7 @@ def paths_chart(study: AverageStudy, units: Units, height: float = 150) -> alt.L
     effect = [{"time": _TIMES[1], "mean": ends[0], "end": ends[1], "middle": sum(ends) / 2}]
     times = alt.Scale(type="point", domain=_TIMES, padding=0.25)
     x = alt.X("time:N", title=None, scale=times, axis=alt.Axis(labelAngle=0))
-    y = style.effect_y("mean", units.name[0].upper() + units.name[1:], units, padding=8)
+    y = style.effect_y("mean", units.name, units, padding=8)
     legend = alt.Legend(title=None, columns=1, symbolType="stroke", symbolSize=500, symbolStrokeWidth=3)
     colour = alt.Color("path:N", scale=style.lookup(_COLOURS), legend=legend)
     dash = alt.StrokeDash("path:N", scale=style.lookup(_DASHES), legend=legend)

@@ -38,7 +38,7 @@ _RULES, SETTLED = [hermegauss(3), *5 * [hermegauss(7)]], 0.4
 # the 95% interval, as a share of its width.
 PILOT, MAX_ERROR = 32, 0.0008
 POOLED, NEW_STUDY = "treatment_effect_mean", "treatment_effect_new"
-#: The SD of true effects with the variation over follow-up, in a model that has a slope on follow-up.
+#: The SD of true effects, in a model where a slope on follow-up or heavy tails make it larger than τθ.
 TOTAL_SD = "treatment_effect_total_sd"
 DRAWS = 4000
 
@@ -247,7 +247,8 @@ class Resampled(Mapping[str, Floats]):
 
 def _derived(model: Model) -> list[str]:
     """Return the names of the quantities that are computed from the model's parameters."""
-    return [TOTAL_SD, NEW_STUDY] if FOLLOW_UP_SLOPES["covariates"] in model.coefficients else [NEW_STUDY]
+    exceeds_tau = FOLLOW_UP_SLOPES["covariates"] in model.coefficients or "nu" in model.hyperparameters
+    return [TOTAL_SD, NEW_STUDY] if exceeds_tau else [NEW_STUDY]
 
 
 def completed(model: Model, draws: Draws) -> dict[str, Floats]:
@@ -255,9 +256,7 @@ def completed(model: Model, draws: Draws) -> dict[str, Floats]:
     rng, count = np.random.default_rng([model.settings.seed, 1]), len(draws[POOLED])
     noise = rng.standard_normal(count)
     if "nu" in draws:
-        heavy = (1 - draws.get("effect_trend_correlation", 0.0) ** 2) * draws.get(
-            random_effects.SHARES[THETA], 1.0
-        )
+        heavy = random_effects.heavy_share(draws)
         noise = np.sqrt(1 - heavy) * noise + np.sqrt(heavy) * rng.standard_t(draws["nu"])
     every = {**draws, **(model.learned_rho.draws(count, rng) if model.learned_rho else {})}
     new = draws[POOLED] + draws["treatment_effect_sd"] * noise

@@ -219,7 +219,7 @@ def _doubts(mapping: ImportMapping, *, stated: bool) -> Iterable[Problem]:
             if stated
             else "This needs confirming."
         )
-        if not stated and first.column and first.role in (*_ROW_FLAGS, "rho"):
+        if not stated and first.column and first.role in (*_ROW_FLAGS, *EFFECTS, "rho"):
             remedy += f" If it is only a covariate, rename it {quote(columns.as_covariate(first.column))}."
         yield Problem(reason, remedy, column=first.column, code="unconfirmed")
 

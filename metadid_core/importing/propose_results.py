@@ -215,7 +215,7 @@ def _add_effect(proposal: Proposal, effects: Mapping[str, str], scale: str) -> N
     known = {role: name for role, name in effects.items() if headers.summary_name(name)}
     documented = not known.keys().isdisjoint(EFFECTS)
     proposal.understood |= documented and not means
-    only_documented = proposal.understood and (documented or proposal.by_convention)
+    only_documented = proposal.understood and documented
     alone = given(sample, map(effects.get, EFFECTS)) & ~given(sample, means)
     needed = not means or (alone.any() and proposal.layout == "comparison" and not only_documented)
     for role, name in (effects if needed else known if proposal.understood else {}).items():

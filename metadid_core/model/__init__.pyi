@@ -87,4 +87,5 @@ from .settings import declared as declared
 from .settings import label as label
 from .settings import options as options
 from .validation import find_problems as find_problems
+from .validation import randomised_but_apart as randomised_but_apart
 from .validation import with_requested_settings as with_requested_settings

@@ -119,10 +119,14 @@ class Borrowing:
         return {study.direction for study in self.studies if self.measures_imbalance(study)}
 
 
+def shows_imbalance(study: Comparison) -> bool:
+    """Whether the row shows how far apart its groups started."""
+    return (study.traits.has_all_cells and study.gives_baselines) or study.has_changes_and_baselines
+
+
 def can_show_regression(study: Comparison) -> bool:
     """Whether the row was not randomised, and shows how far apart its groups started."""
-    in_design = study.traits.has_all_cells and study.gives_baselines
-    return not study.randomised and (in_design or study.has_changes_and_baselines)
+    return not study.randomised and shows_imbalance(study)
 
 
 def adds_baselines(study: Comparison, settings: "Settings") -> bool:

@@ -19,10 +19,10 @@ from metadid_core.model.random_effects import (
     BETA,
     OVERDISPERSION,
     SHARES,
-    SPREADS,
     THETA,
     RandomEffects,
     build_random_effects,
+    residual_variance,
 )
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, Regression, build_regression, build_trend
 from metadid_core.model.settings import Settings
@@ -141,7 +141,7 @@ class Model:
 
     def heterogeneity(self, draws: Draws, weights: Floats | None = None) -> Floats:
         """The SD of true effects across the studies. It includes what the automatic slope on follow-up explains."""
-        return np.sqrt(draws[SPREADS[THETA]] ** 2 + self.follow_up_variance(draws, weights))
+        return np.sqrt(residual_variance(draws) + self.follow_up_variance(draws, weights))
 
     def follow_up_variance(self, draws: Draws, weights: Floats | None = None) -> Floats | float:
         """The variance of the mean effect over the rows' lengths of follow-up. By default each study counts once."""

@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from metadid_core.model.arrays import Floats, Indices
+from metadid_core.model.arrays import Draws, Floats, Indices
 from metadid_core.model.borrowing import Borrowing, shows_overdispersion
 from metadid_core.model.contrasts import BASELINE_DIFFERENCE, EFFECT, TREND, Contrasts, keeps_baseline
 from metadid_core.model.distributions import Cauchy, Normal, Prior, cauchy, normal
@@ -51,6 +51,21 @@ class RandomEffects:
     def start_pool(self) -> Indices:
         """For each row, the index in `pools` of its mean baseline imbalance, or NO_POOL."""
         return self.pool_of[:, GAMMA]
+
+
+def heavy_share(draws: Draws) -> Floats | float:
+    """The share of τθ² that can have Student-t tails: what a study's rows share and the trend does not explain."""
+    return (1 - draws.get("effect_trend_correlation", 0.0) ** 2) * draws.get(SHARES[THETA], 1.0)
+
+
+def tail_variance(draws: Draws) -> Floats | float:
+    """What heavy tails add to τθ², since a Student-t's variance is ν / (ν − 2) times its squared scale."""
+    return draws[SPREADS[THETA]] ** 2 * heavy_share(draws) * 2 / (draws["nu"] - 2) if "nu" in draws else 0.0
+
+
+def residual_variance(draws: Draws) -> Floats:
+    """The variance of true effects about their means."""
+    return draws[SPREADS[THETA]] ** 2 + tail_variance(draws)
 
 
 def build_random_effects(

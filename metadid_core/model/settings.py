@@ -143,13 +143,14 @@ class ModelSettings(BaseModel, frozen=True):
         title="Regression to the mean",
         description="Groups that are picked for high or low values tend to move back towards the average. What share "
         "of the difference between the groups at baseline would have disappeared without treatment? Randomised "
-        "studies are not affected.",
+        "studies are not affected, unless the table has no control group for them.",
     )
     treated_trend_shift: Annotated[Real, AssumptionControl("Parallel trends")] = Field(
         default=0.0,
         title="Extra trend in treated groups",
         description="Use this if the treated groups were already on a different course. Without treatment, they "
-        "would have ended this much higher or lower than parallel trends predict. Randomised studies are not affected.",
+        "would have ended this much higher or lower than parallel trends predict. Randomised studies are not affected, "
+        "unless the table has no control group for them.",
     )
     robust_heterogeneity: Annotated[
         bool,

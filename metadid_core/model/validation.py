@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 import numpy as np
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.borrowing import Borrowing
+from metadid_core.model.borrowing import Borrowing, shows_imbalance
 from metadid_core.model.grouping import rows_by_block
 from metadid_core.model.normalisation import Standardiser, pooled_sd
 from metadid_core.model.regression import covariate_problems
@@ -187,15 +187,26 @@ def randomisation_question(studies: Sequence[Comparison], settings: Settings) ->
     )
 
 
+def randomised_but_apart(studies: Sequence[Comparison], settings: Settings) -> bool:
+    """Whether the studies that are marked as randomised show a clear baseline imbalance."""
+    trials = defaultdict(list)
+    for row in studies:
+        if row.randomised and not row.crossover and shows_imbalance(row):
+            trials[row.direction].append(row)
+    return any(_clear_imbalance(rows, settings) for rows in trials.values())
+
+
 def _clear_imbalance(studies: Sequence[Comparison], settings: Settings) -> bool:
     """Whether the studies' groups differ at baseline in one direction, by more than chance and by more than a
     trivial amount.
     """
     unit = settings.analysis_scale.prior_unit(studies) if any(s.reported for s in studies) else 1.0
-    gaps, errors = np.array([_baseline_gap(study, unit) for study in studies]).T
+    # A study counts once, since its follow-ups repeat one baseline.
+    each = ([_baseline_gap(row, unit) for row in rows] for rows in by_study(studies).values())
+    gaps, errors = np.array([list(map(fmean, zip(*own, strict=True))) for own in each]).T
     # The z-scores are capped, so that one huge study, or one typing error, cannot decide the answer.
     z_scores = np.clip(gaps / errors, -2 * CLEAR, 2 * CLEAR)
-    return bool(abs(z_scores.sum()) > CLEAR * len(studies) ** 0.5 and abs(median(gaps.tolist())) > NEGLIGIBLE)
+    return bool(abs(z_scores.sum()) > CLEAR * len(gaps) ** 0.5 and abs(median(gaps.tolist())) > NEGLIGIBLE)
 
 
 def _baseline_gap(study: Comparison, unit: float) -> tuple[float, float]:

@@ -154,9 +154,9 @@ def egger_sentence(studies: Funnel) -> str:
         return ""
     units = claim(fit).units
     mixed = sum(map(bool, fit.design_counts.values())) > 1
-    advice = ", so rely on the first test, above, which uses the corrected results" * bool(studies.asymmetry)
+    advice = ", so rely on the test above, which uses the corrected results" * bool(studies.asymmetry)
     return (
-        "A second test of asymmetry, the mixed-effects version of Egger's test, uses the uncorrected results. It finds "
+        "The uncorrected results were tested for asymmetry by the mixed-effects version of Egger's test. It finds "
         f"{'a' if test.p < LEVEL else 'no'} clear difference between small and large studies (z = "
         f"{rounded(test.z, 0.1)}, {p_value(test.p)}), and predicts {units.full(test.limit)} for a very large study."
         + f" That test can mistake a difference between designs for an effect of study size{advice}." * mixed

@@ -25,6 +25,7 @@ from metadid_core.model import (
     likelihood,
     packed_matrices,
     posterior_predictive,
+    random_effects,
     tails,
 )
 from metadid_core.results.classical import StudyMeans, i_squared
@@ -137,7 +138,7 @@ class Participants:
 
 
 def count_participants(rows: Sequence[Comparison]) -> Participants:
-    """Count the participants in these rows. A group that was measured several times counts once, at its largest."""
+    """Count the participants in these rows. A group counts once, at its largest size after treatment."""
     treated, controls = defaultdict[int, float](float), defaultdict[int, float](float)
     crossing = set[int]()
     for row, (control, own) in zip(rows, grouping.group_rows(rows, Settings()).people.tolist(), strict=True):
@@ -177,7 +178,7 @@ def count_events(
 def study_variance(model: Model, draws: Draws) -> Floats:
     """Return the variance of a study's true effect when its rows are averaged, for a typical study and each draw.
 
-    The part of τ² that a study's rows do not have in common is reduced by averaging them.
+    The part of τ² that a study's rows do not have in common is reduced by averaging them. Heavy tails are not included.
     """
     hyper, studies = likelihood.Hyperparameters(model, draws), StudyMeans(model.studies)
     # Part of the effect goes with the time trend, which arms with one control group share.
@@ -202,7 +203,7 @@ def model_i_squared(fit: Fit) -> Estimate | None:
     model, draws, studies = fit.model, fit.posterior.draws, StudyMeans(fit.model.studies)
     if len(studies.names) < 2:
         return None
-    variance = study_variance(model, draws)
+    variance = study_variance(model, draws) + random_effects.tail_variance(draws)
     if (slope := FOLLOW_UP_SLOPES["covariates"]) in model.regression.coefficients:
         lengths = model.regression.design[:, list(model.regression.coefficients).index(slope)]
         variance += draws[slope] ** 2 * studies.mean(lengths).var()

@@ -20,6 +20,7 @@ from metadid_core.model import (
     estimate,
     normalisation,
     probability_below,
+    random_effects,
     regression,
 )
 from metadid_core.results.fit import Fit, live_fit
@@ -240,7 +241,7 @@ def subgroup_effects(fit: Fit, column: str, cut: float | None = None) -> Subgrou
             differences.append(Difference(of, against, estimate(marginal, level), below, fit.units.minus))
     found = tuple(_subgroup(fit.model, name, groups[name], effects[name], own_trends) for name in names)
     singles, units = tuple(name for name in every if name not in groups), fit.common_units
-    spread = source.estimate("treatment_effect_sd")
+    spread = estimate(np.sqrt(random_effects.residual_variance(source.posterior.draws)), level)
     return Subgroups(column, found, tuple(differences), spread, units, singles, source, own_trends)
 
 

@@ -278,6 +278,8 @@ def _since_version_2(analysis: Analysis) -> Iterator[str]:
     borrowing, standardiser = Borrowing(studies, settings), normalisation.Standardiser(studies, settings)
     if borrowing.follow_up_matters and settings.follow_up_slopes and "follow_up" not in settings.covariates:
         yield "Heterogeneity and the prediction for a new study now include the variation with length of follow-up."
+    if settings.robust_heterogeneity:
+        yield "Heterogeneity and I² now include the outlying studies, so they are larger. The effect is unchanged."
     if settings.match_r:
         return
     typed = {row.id: row for row in check(analysis.data).studies}

@@ -280,7 +280,7 @@ def check(data: Dataset) -> CheckedTable:
         namesakes=tuple(tuple(rows) for rows in named.values() if len(rows) > 1),
         notes=(
             *data.notes,
-            *_notes([row for row in rows if not row.problems], studies),
+            *_notes([row for row in rows if not row.problems]),
             *thousands_note(columns, readings),
             *_filled_blanks_note([name for name in columns if columns[name] != typed[name]]),
         ),
@@ -366,18 +366,16 @@ def _parse_extra_column(cells: Sequence[str], readings: Sequence[Reading]) -> li
     ]
 
 
-def _notes(rows: Sequence[RowParser], studies: Sequence[Comparison]) -> list[Note]:
+def _notes(rows: Sequence[RowParser]) -> list[Note]:
     """Collect the rows' notes. A conversion that applies to every row gets a single note."""
     notes = [note for row in rows for note in row.notes]
     converted = "errors were turned into SDs, as SE × √n."
-    inferred = "was worked out from the results that it gives."
     if len(rows) > 1 and all(row.from_se for row in rows):
         notes.append(Note(f"Standard {converted}"))
     else:
         notes += (Note(f"{row.id}: standard {converted}", row.id) for row in rows if row.from_se)
-    if len(rows) > 1 and all(row.inferred for row in rows):
-        notes.append(Note(f"Each study's design {inferred}"))
-    else:
-        designs = {study.id: study.traits.label.lower() for study in studies}
-        notes += (Note(f"{r.id}: the design, {designs[r.id]}, {inferred}", r.id) for r in rows if r.inferred)
+    if any(row.inferred for row in rows):
+        notes.append(
+            Note("Where a study's design is not stated, it was worked out from the results that it gives.")
+        )
     return notes

@@ -4,11 +4,24 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from metadid_core.model import FOLLOW_UP_SLOPES, TREND, Estimate, Model, extrapolation, regression
+from metadid_core.model import (
+    FOLLOW_UP_SLOPES,
+    TREND,
+    Estimate,
+    Model,
+    extrapolation,
+    randomised_but_apart,
+    regression,
+)
 from metadid_core.studies import Comparison, by_study, count_of, listed, numbers, words
 from metadid_core.wording.units import Units, quantity_label
 
 WEEKS = "Follow-up (weeks)"
+_APART = (
+    "In the studies that are marked as randomised, the groups differ at baseline in one direction, by more than "
+    "chance usually gives. The model takes that difference as chance, which can change the estimate. "
+    "Check that they were randomised."
+)
 FEW_STUDIES = 5
 IMPOSSIBLE_FALL = "An impossible fall"
 #: The heading of each kind of data warning, and the codes of the warnings that it covers.
@@ -77,6 +90,7 @@ def caveats_of(model: Model, effect: Estimate, new_study: Estimate) -> dict[str,
     few = "With fewer than five studies, the width of the interval depends on the prior for heterogeneity."
     groups = {
         "A bias that no study measured": _unmeasured(model),
+        "Randomised groups that start apart": [_APART] * randomised_but_apart(model.studies, model.settings),
         "A covariate that is confounded with design": confounded.values(),
         "Covariates that may be mistyped": [*_coded_covariates(model), *_spellings(model)],
         "SDs estimated from few studies": _borrowed_ratio(model),

@@ -16,7 +16,7 @@ NEGLIGIBLE = 0.1
 _LARGEST_RATIO = 1_000_000
 _OTHER_LABELS = {
     "treatment_effect_new": "Effect in a new study",
-    "treatment_effect_total_sd": "Heterogeneity of effects, including that due to follow-up",
+    "treatment_effect_total_sd": "Heterogeneity of effects from all sources (SD)",
     "pp_trend_gap": "Difference in time trend, uncontrolled minus controlled studies",
     "study_share": "How alike a study's rows are (0 to 1)",
     "pp_baseline_mean": "Baseline of uncontrolled studies",
@@ -337,6 +337,8 @@ def quantity_label(model: Model, parameter: str) -> str:
     """Return a parameter's label, such as "Covariate slope: setting is home, against clinic"."""
     term = (model.regression.slopes | model.regression.multipliers | model.trend.slopes).get(parameter)
     if term is None or term.level is None:
-        return parameter_label(parameter) + apart_from_extra_trend(model) * (parameter == GAP)
+        is_scale = parameter == "treatment_effect_sd" and "nu" in model.hyperparameters
+        qualifier = apart_from_extra_trend(model) * (parameter == GAP) + " (the Student-t's scale)" * is_scale
+        return parameter_label(parameter) + qualifier
     kind = parameter_label(parameter.partition("[")[0])
     return f"{kind}: {term.column} is {term.level}, against {term.against}"

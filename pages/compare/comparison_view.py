@@ -78,10 +78,10 @@ def ordinary_sentence(fit: Fit) -> str:
     i_squared = per_study.percent(found.i_squared)
     sentence += f" Its heterogeneity (SD between studies) is {sd}, and its I² is {i_squared}."
     averaged = (
-        " That SD can be much smaller than the pooled model's, because ordinary meta-analysis averages each study's "
+        " That SD can be smaller than the pooled model's, because ordinary meta-analysis averages each study's "
         "rows first, while the pooled model also counts the differences between the rows of one study."
     )
-    return sentence + averaged * per_study.has_several_rows(fit)
+    return sentence + averaged * (per_study.has_several_rows(fit) and found.tau < fit.heterogeneity.value)
 
 
 def gap_sentence(comparison: MethodComparison) -> str:

@@ -42,6 +42,9 @@ from pages.findings.outcomes_table import OutcomeFinding
 from pages.shared import fit_sentences
 
 MOST_COLUMNS = 7  # on a page
+_AFTER_ONLY = (
+    "Participants are counted after treatment, so anyone who was measured only before it is not included."
+)
 CAPTION = (
     "Summary of findings. Heterogeneity is the SD of true effects between studies, and between the rows of a "
     "study that has several. It is in the unit of the effect or, for a ratio, on the log scale. "
@@ -120,6 +123,11 @@ def _design(row: Comparison) -> str:
         "crossover": row.crossover,
     }
     return ", ".join([row.traits.label, *(name for name, has in traits.items() if has)])
+
+
+def _has_separate_baseline(row: Comparison) -> bool:
+    """Whether the row's values before treatment are taken to be of other people than those after."""
+    return row.traits.has_baseline and not row.same_people and not row.reported
 
 
 def _people(rows: Sequence[Comparison]) -> str:
@@ -214,6 +222,7 @@ class OutcomeResults:
             gone = part.table("Studies left out of the analysis, with reasons.", left_out)
         self.main.say(
             _citing([f"We included {size}: {_designs(fit)}."], table),
+            _AFTER_ONLY * (bool(counted.count) and any(map(_has_separate_baseline, fit.model.studies))),
             f"They give {rows:,} rows of data, one for each arm, measure and follow-up." * (rows > studies),
             _risk_sentence(fit),
             f"We left out {_left_out(fit)} ({gone.label})." if gone else "",

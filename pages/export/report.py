@@ -30,7 +30,7 @@ def report(subject: ExportedOutcome, review: Review | None = None, *, for_word: 
     for name, own in zip(names, subjects, strict=True):
         if several:
             for part in (results, supplement):
-                part.place(Heading(name[0].upper() + name[1:], 2))
+                part.place(Heading(name, 2))
         outcome = OutcomeResults(own, results, supplement, 2 + several)
         outcome.write()
         done.append(methods(own.fit, outcome.drawn, [found.column for found in own.subgroupings]))

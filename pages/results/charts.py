@@ -45,7 +45,8 @@ def trend_caption(fit: Fit, changes: Sequence[moderators.ControlChange], column:
     values = extrapolation.column_values(fit.model, column)
     undrawn = sum(values[change.row] is None for change in changes)
     return (
-        f"Each circle is {point}, larger where it is more precise. The line is the mean trend, with its {level}."
+        f"Each circle is {point}, larger where it is more precise. The line is the mean trend by "
+        f"{'length of follow-up' if column == extrapolation.FOLLOW_UP else column}, with its {level}."
         + " Uncontrolled studies are drawn at the time trend that is assumed for them."
         * bool(fit.model.adds_trend.any())
         + f" Not drawn, because their follow-up is missing: {undrawn:,}." * bool(undrawn)

@@ -12,10 +12,14 @@ from metadid_core.results import live_fit
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.review import saved
 from pages.export.bundles import archive
+from pages.export.document import Paragraph, ReportPart
 from pages.export.figures import figures
 from pages.export.methods import methods
+from pages.export.outcome_results import OutcomeResults
 from pages.export.rendering import FORMATS
+from pages.export.subject import ExportedOutcome
 from pages.shared.examples import EXAMPLES
+from tests.tables import literature, live
 
 PNG, PDF = b"\x89PNG", b"%PDF"
 
@@ -98,3 +102,12 @@ def test_a_stan_fit_is_described_as_one(stan):
     text = methods_of(fit)
     assert f"R-hat {fit.posterior.diagnostics.rhat:.3f}" in text and "Pareto" not in text
     assert re.search(r"CmdStan 2\.\d+\.\d+;", text)
+
+
+@pytest.mark.parametrize("same_people", ["yes", "no"])
+def test_the_report_says_who_is_counted_where_other_people_were_measured_before(same_people):
+    table, results = literature((3, 0, 0, 0)).assign(same_people=same_people), ReportPart("", False)
+    OutcomeResults(ExportedOutcome(live(table)), results, ReportPart("S", False), 2).studies()
+    text = " ".join(block.text for block in results.blocks if isinstance(block, Paragraph))
+    assert f"with {table['n_control'].sum() + table['n_treatment'].sum():,.0f} participants" in text
+    assert ("counted after treatment" in text) == (same_people == "no")

@@ -68,7 +68,9 @@ def test_a_file_of_each_version_gives_the_numbers_that_it_gave_but_for_what_it_s
     now = json.loads(done.stdout)
     then = json.loads((FOLDER / f"version-{version}-result.json").read_text("utf-8"))
     assert (now["engine"], now["studies"]) == (then["engine"], then["studies"])
-    assert now["parameters"].keys() == then["parameters"].keys()
+    # The samples have Student-t effects, whose SD is now reported beside their scale.
+    assert now["parameters"].keys() == then["parameters"].keys() | {"treatment_effect_total_sd"}
+    assert done.stderr.count("Heterogeneity and I² now include the outlying studies") == (version < 3)
     for name, old in then["parameters"].items():
         # Monte Carlo error, since another release or machine may draw other points.
         assert now["parameters"][name]["q50"] == pytest.approx(

@@ -5,6 +5,7 @@ import math
 import pytest
 from pytest import approx
 
+from metadid_core import read_table
 from metadid_core.importing import ImportMapping
 from metadid_core.studies import DataError
 from pages.data.importer.draft import Draft
@@ -264,3 +265,15 @@ def test_a_ratio_that_is_mapped_by_hand_cannot_be_imported_without_its_kind_and_
     found = draft.studies[0].reported
     assert draft.ready and found.scale == "odds_ratio"
     assert (found.effect, found.effect_se) == approx((math.log(0.5), math.log(2) / 1.959964))
+
+
+def test_a_program_is_asked_about_a_ratio_that_is_a_rows_only_result(tmp_path):
+    heading = "study,design,events_post_treatment,n_treatment,events_post_control,n_control,OR (95% CI)\n"
+    both, alone = "A,rct,4,50,9,50,0.4 (0.11 to 1.38)\n", "B,rct,,,,,0.62 (0.41 to 0.94)\n"
+    (file := tmp_path / "events.csv").write_text(heading + both + alone)
+    with pytest.raises(DataError) as raised:
+        read_table(file)
+    assert ("unconfirmed", "OR (95% CI)") in [(each.code, each.column) for each in raised.value.problems]
+    for text in (heading + both, heading.replace("CI)", "CI) (covariate)") + both + alone):
+        file.write_text(text)
+        assert read_table(file)["events_post_control"][0] == 9

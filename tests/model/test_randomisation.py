@@ -1,6 +1,7 @@
 """A blank in `randomised` is unknown. A caller is asked about it where it could change the answer."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from metadid_core import DataError, meta_did, meta_did_naive, read_table
@@ -101,3 +102,25 @@ def test_an_answer_for_all_skips_a_row_that_may_prove_uncontrolled():
     table.loc[1, "sd_pre_control"] = table.loc[3, "mean_post_treatment"] = np.nan
     data = edits.with_allocations(to_dataset(table), dict.fromkeys(table["study_id"], "yes"))
     assert tables.column(data.table, "randomised") == ["yes", "yes", "", ""]
+
+
+APART = "Randomised groups that start apart"
+
+
+@pytest.mark.parametrize(
+    ("lead", "randomised", "warned"), [(0, "yes", False), (0.1, "yes", True), (0.1, "no", False)]
+)
+def test_randomised_groups_that_all_start_apart_get_a_warning(lead, randomised, warned):
+    table = literature((8, 0, 0, 0)).assign(randomised=randomised)
+    table["mean_pre_treatment"] = table["mean_pre_control"] + lead
+    assert (APART in meta_did(table, engine="live").warnings) == warned
+
+
+def test_the_follow_ups_of_one_trial_do_not_multiply_its_baseline_imbalance():
+    cells = {"pre_control": 20, "pre_treatment": 22, "post_control": 19, "post_treatment": 17}
+    trial = {f"mean_{cell}": mean for cell, mean in cells.items()} | {f"sd_{cell}": 5 for cell in cells}
+    trial |= {"n_control": 50, "n_treatment": 50, "randomised": "yes"}  # so the groups start 2 SEs apart
+    visits = pd.DataFrame({"study_id": "A", "follow_up": weeks, **trial} for weeks in (4, 8, 12, 16))
+    visits["mean_post_control"] += [0, 0.1, 0.2, 0.3]
+    assert APART not in meta_did(visits, engine="live").warnings
+    assert APART in meta_did(visits.assign(study_id=list("ABCD")), engine="live").warnings

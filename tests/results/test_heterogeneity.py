@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from metadid_core import classical_meta_analysis, read_table, simulate_review
 from metadid_core.model import likelihood
@@ -56,3 +57,21 @@ def test_the_ordinary_i_squared_uses_the_standard_errors_that_were_pooled():
     found, weights = classical_meta_analysis(fit), per_study.independent_estimates(fit)[1] ** -2
     typical = 11 / (weights.sum() - (weights**2).sum() / weights.sum())
     assert found.i_squared == pytest.approx(found.tau**2 / (found.tau**2 + typical))
+
+
+def test_student_t_heterogeneity_is_the_sd_of_the_effects_and_not_their_scale():
+    table = literature((60, 0, 0, 0), sigma_effect=0.02)
+    table.loc[:5, "mean_post_treatment"] += np.resize([0.2, -0.2], 6)
+    usual, robust = (
+        live(table, scale="absolute", correlated_effects=False, robust_heterogeneity=heavy)
+        for heavy in (False, True)
+    )
+    scale, nu = robust.draws("treatment_effect_sd"), robust.draws("nu")
+    assert robust.heterogeneity.value == pytest.approx(np.median(stats.t.std(nu, scale=scale)))
+    assert np.median(scale) < usual.heterogeneity.lower
+    assert robust.heterogeneity.lower < usual.heterogeneity.value < robust.heterogeneity.upper
+    assert (
+        model_i_squared(robust).lower
+        < classical_meta_analysis(robust).i_squared
+        < model_i_squared(robust).upper
+    )

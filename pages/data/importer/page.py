@@ -161,7 +161,7 @@ def _incomplete(draft: Draft) -> list[str]:
         for part, checked in draft.parts
         for line in formatting.by_study(checked.problems)
     ]
-    _remarks("Incomplete rows", lines, ":material/error:")
+    _remarks("Rows with problems", lines, ":material/error:")
     leave_out = st.checkbox(
         "Leave incomplete rows out for now",
         help="They come in unticked, and can be corrected in the table.",

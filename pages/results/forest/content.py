@@ -24,7 +24,7 @@ Kind = Literal["group", "study", "row", "part", "subtotal", "difference", "poole
 #: The footnote for a subgroup that borrows, by whether it depends wholly on other subgroups. Each starts with its mark.
 _BORROWS = {
     False: "† Some studies in this subgroup are corrected with what other studies measured.",
-    True: "‡ These studies have no control group or no baseline, so other subgroups supply their correction.",
+    True: "‡ Some studies in this subgroup are corrected for a bias that only other subgroups measured.",
 }
 EQUAL = "Counts are events, over exposures that are taken to be equal."
 _Sorter = Callable[[Sequence[per_study.StudyResult]], list[list[per_study.StudyResult]]]
