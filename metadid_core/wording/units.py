@@ -338,7 +338,9 @@ def quantity_label(model: Model, parameter: str) -> str:
     term = (model.regression.slopes | model.regression.multipliers | model.trend.slopes).get(parameter)
     if term is None or term.level is None:
         is_scale = parameter == "treatment_effect_sd" and "nu" in model.hyperparameters
-        qualifier = apart_from_extra_trend(model) * (parameter == GAP) + " (the Student-t's scale)" * is_scale
+        qualifier = (
+            apart_from_extra_trend(model) * (parameter == GAP) + ", as the Student-t's scale" * is_scale
+        )
         return parameter_label(parameter) + qualifier
     kind = parameter_label(parameter.partition("[")[0])
     return f"{kind}: {term.column} is {term.level}, against {term.against}"
