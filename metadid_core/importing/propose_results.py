@@ -30,7 +30,8 @@ _DOUBTS = {
     "final values": "These columns were read as values after treatment. If they are changes, set their time.",
     "scale": "Check what kind of effect the sheet reports.",
     "design": "The sheet does not say which design these effects come from.",
-    "only an effect": "Rows without means will use this reported effect, and need a design. Check its sign.",
+    "only an effect": "Rows with no other result will use this reported effect, and need a design. Check that it "
+    "compares the treated group with the control group, and not the reverse.",
     "unread words": "These headings may say which way a difference was taken. Check how each is read.",
     "tests": "These were read as two-sided paired t tests of one group's own change, to derive its SD. "
     "A test between groups cannot be used.",

@@ -244,11 +244,12 @@ def with_requested_settings(analysis: Analysis, settings: Mapping[str, Any]) -> 
 
 
 def _unread_columns(problems: Sequence[Problem], rows: int) -> list[Problem]:
-    """A value that every row lacks is more likely under a heading that was not understood."""
+    """A value that most rows lack is more likely under a heading that was not understood."""
     missing = Counter(each.column for each in problems if each.code == "missing_value")
-    cause = "Every row lacks the same value, so its column may not have been recognised."
+    cause = "Most rows lack the same value, so its column may not have been recognised."
     remedy = "Run `metadid map FILE` to see how each column was read, and to correct that."
-    return [Problem(cause, remedy, code="unread_column")] if rows > 1 and rows in missing.values() else []
+    most = max(missing.values(), default=0) > max(rows / 2, 1)
+    return [Problem(cause, remedy, code="unread_column")] if most else []
 
 
 def _configured(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:

@@ -20,7 +20,7 @@ WEEKS = "Follow-up (weeks)"
 _APART = (
     "In the studies that are marked as randomised, the groups differ at baseline in one direction, by more than "
     "chance usually gives. The model takes that difference as chance, which can change the estimate. "
-    "Check that they were randomised."
+    "Check that they were randomised. To see how much it matters, mark them as not randomised."
 )
 FEW_STUDIES = 5
 IMPOSSIBLE_FALL = "An impossible fall"

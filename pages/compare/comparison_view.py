@@ -36,7 +36,7 @@ def pooled_model_definition(fit: Fit) -> str:
     start = "The pooled model is the main analysis. It combines all the studies"
     if names := departures.corrections(fit.model):
         return f"{start}, and allows for {joined(names)}."
-    return f"{start}, and here makes no correction."
+    return f"{start}, and here needs no correction for bias."
 
 
 def methods_caption(fit: Fit) -> str:
@@ -200,7 +200,10 @@ def _final_values(comparison: MethodComparison) -> Iterator[str]:
             f"{units.difference(start, comparison.pooled.mixed_directions)} than the control groups."
         )
     if any(study.randomised and study.traits.has_all_cells for study in comparison.pooled.model.studies):
-        yield "Both models adjust randomised studies for chance differences between the groups at baseline."
+        yield (
+            "Both models adjust randomised studies for chance differences between the groups at baseline. Ordinary "
+            "meta-analysis does not, so it can differ from both."
+        )
 
 
 def gap_chart(comparison: MethodComparison) -> alt.LayerChart:

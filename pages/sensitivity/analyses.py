@@ -307,7 +307,7 @@ def tipping_point_tab(fit: Fit) -> None:
         _choosable_chart(found, charts.tipping_chart, found.refits, "tipping", f"the {label(name).lower()} ")
         if (value := found.first_past()) is not None:
             load = partial(_load_changes, {name: value}, "a value past the tipping point")
-            st.button(f"Use a value just past it: {found.in_words(value)}", on_click=load)
+            st.button(f"Use a value just past it: {found.in_words(value)}", "past_tipping", on_click=load)
         if name in SHIFT_SETTINGS and found.seen.size:
             st.caption(fit_sentences.TICKS)
 

@@ -237,3 +237,15 @@ def test_a_swipe_that_starts_on_a_slider_only_scrolls_and_a_tap_moves_it(phone):
     page.touchscreen.tap(*point_on(page, SHIFT, 0.7))
     expect(box(page, SHIFT)).to_have_value(re.compile(r"[12]\d% higher"))
     expect_headline(page, EXAMPLE.with_settings(pp_trend_shift=int(box(page, SHIFT).input_value()[:2]) / 100))
+
+
+def test_the_tipping_points_button_fades_while_its_value_is_out_of_date(page, server):
+    harness.open_screen(
+        page, server, "sensitivity?example=mixed&benefit=lower&threshold=0.25&tab=tipping-point"
+    )
+    button = page.locator(".st-key-past_tipping")
+    expect(button).to_have_css("opacity", "1")
+    hold(page, THRESHOLD, 0.45)
+    expect(button).to_have_css("opacity", "0.35")
+    release(page)
+    expect(button).to_have_css("opacity", "1")

@@ -172,7 +172,8 @@ def test_many_incomplete_rows_are_one_problem_and_can_be_left_out(tmp_path, caps
     (file := tmp_path / "table.csv").write_text("\n".join([f"{RCT},randomised", *rows]))
     with pytest.raises(SystemExit, match="2"):
         main(["fit", str(file), "--engine", "live"])
-    _, problem, way_out = capsys.readouterr().err.splitlines()
+    _, problem, perhaps_unread, way_out = capsys.readouterr().err.splitlines()
+    assert "metadid map" in perhaps_unread
     assert ("400 rows (S5, S6" in problem, "--leave-out-incomplete" in way_out) == (True, True)
     main(["fit", str(file), "--engine", "live", "--leave-out-incomplete", "--json"])
     result = json.loads(capsys.readouterr().out)

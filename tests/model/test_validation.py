@@ -148,9 +148,11 @@ def test_so_does_an_r_function_and_prob_sets_a_summarys_level():
     assert live(reference()).summary(prob=0.9).equals(live(reference(), interval=0.9).summary())
 
 
-def test_a_value_that_every_row_lacks_points_to_the_mapping():
-    table = literature((0, 0, 4, 0)).assign(sd_post_treatment=np.nan)
-    assert problems(table)[-1].code == "unread_column"
+@pytest.mark.parametrize("lacking", [1, 2, 3, 4])
+def test_a_value_that_most_rows_lack_points_to_the_mapping(lacking):
+    table = literature((0, 0, 4, 0))
+    table.loc[: lacking - 1, "sd_post_treatment"] = np.nan
+    assert (problems(table)[-1].code == "unread_column") == (lacking > 2)
 
 
 def test_the_arms_of_a_study_that_is_left_out_count_once():
