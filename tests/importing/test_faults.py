@@ -180,7 +180,7 @@ def test_many_incomplete_rows_are_one_problem_and_can_be_left_out(tmp_path, caps
     assert (result["rows"], "400 incomplete rows were left out" in " ".join(result["notes"])) == (5, True)
     with pytest.raises(DataError) as error:
         meta_did(read_table(file), engine="live")
-    assert len(error.value.problems) == 800
+    assert [each.code for each in error.value.problems] == ["missing_value"] * 800 + ["unread_column"]
 
 
 def test_the_notes_say_what_was_not_used():
