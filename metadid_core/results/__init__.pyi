@@ -1,9 +1,9 @@
 from . import absolute_effects as absolute_effects
 from . import model_verdict as model_verdict
 from . import moderators as moderators
+from . import passing_fits as passing_fits
 from . import per_study as per_study
 from . import predictive as predictive
-from . import prior_summaries as prior_summaries
 from . import risk_of_bias as risk_of_bias
 from . import subgroups as subgroups
 from .classical import ROW_CORRELATION as ROW_CORRELATION

@@ -13,7 +13,7 @@ import pytest
 from metadid_core import normal
 from metadid_core.charts.sensitivity import overview_chart, tipping_chart
 from metadid_core.engines import POOLED
-from metadid_core.results import live_fit, prior_summaries
+from metadid_core.results import live_fit, passing_fits
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.review import OutcomeAnalysis, Review
@@ -71,7 +71,7 @@ def test_there_is_no_frame_for_another_legend_or_a_bad_value():
 )
 def test_a_reweighted_prior_gives_nearly_what_a_fit_does_and_saves_most_fits(path, options):
     first, *others = (EXAMPLE.with_settings(**step, **options) for step in path)
-    quickly, fitted = prior_summaries.Refitter(live_fit(first)), 0
+    quickly, fitted = passing_fits.Refitter(live_fit(first)), 0
     for analysis in others:
         fit, exact = quickly(analysis), live_fit(analysis).estimate()
         fitted += fit is quickly.last_fitted
@@ -91,7 +91,7 @@ def test_a_reweighted_prior_for_heterogeneity_gives_nearly_what_a_fit_does(examp
         EXAMPLES[example].analysis.with_settings(priors={"treatment_effect_sd": normal(0, sd)}, **options)
         for sd in np.geomspace(*widths, 40)
     )
-    quickly = prior_summaries.Refitter(live_fit(first))
+    quickly = passing_fits.Refitter(live_fit(first))
     reweighted = [fit for fit in map(quickly, others) if fit is not quickly.last_fitted]
     assert len(reweighted) >= 8
     for fit in reweighted[::2]:
@@ -108,7 +108,7 @@ def test_a_reweighted_prior_for_heterogeneity_gives_nearly_what_a_fit_does(examp
 def test_a_passing_fit_is_near_the_direct_fit_where_the_studies_disagree(example, shift):
     analysis = EXAMPLES[example].analysis.with_settings(pp_trend_shift=shift)
     passing, direct = (
-        prior_summaries.Refitter(live_fit(EXAMPLES[example].analysis))(analysis),
+        passing_fits.Refitter(live_fit(EXAMPLES[example].analysis))(analysis),
         live_fit(analysis),
     )
     for name in (POOLED, "time_trend_mean"):
@@ -124,10 +124,10 @@ def test_a_second_result_follows_a_drag_only_if_it_is_already_shown():
     start = simulate_studies(Selection().world).with_settings(regression_to_mean=0)
     shown, moved = live_fit(start), start.with_settings(treated_trend_shift=0.02)
     exact = live_fit(moved).second_result.estimate()
-    second = prior_summaries.Refitter(shown, shown.second_result)(moved).second_result
+    second = passing_fits.Refitter(shown, shown.second_result)(moved).second_result
     assert vars(second.estimate()) == pytest.approx(vars(exact), abs=0.02 * (exact.upper - exact.lower))
     assert second.estimate().value != pytest.approx(shown.second_result.estimate().value, abs=0.01)
-    assert prior_summaries.Refitter(shown)(moved).second_result is None
+    assert passing_fits.Refitter(shown)(moved).second_result is None
 
 
 @pytest.mark.parametrize(

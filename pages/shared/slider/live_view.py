@@ -21,7 +21,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from metadid_core.charts import style
 from metadid_core.engines import FitError
 from metadid_core.model import Analysis
-from metadid_core.results import Fit, prior_summaries
+from metadid_core.results import Fit, passing_fits
 from metadid_core.studies import DataError
 from pages.shared import jobs
 
@@ -164,7 +164,7 @@ class Scene:
     @classmethod
     def of(cls, fit: Fit, picture_of: Callable[[Fit], LiveView]) -> "Scene":
         """Return a scene for an assumption or a prior."""
-        return cls(fit, picture_of, prior_summaries.Refitter(fit, fit.second_result))
+        return cls(fit, picture_of, passing_fits.Refitter(fit, fit.second_result))
 
     @classmethod
     def of_threshold(cls, fit: Fit, picture_of: Callable[[Fit], LiveView]) -> "Scene":
