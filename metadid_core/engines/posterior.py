@@ -97,9 +97,8 @@ def _corrections(squares: LeastSquares, points: Draws, c: Floats, guide: Mixture
         new = np.unique(pilot[np.isnan(found[0, pilot])])
         found[:, new] = _quadrature(squares, points, c, new, predicted)
         slopes, *_ = lstsq(terms(pilot).T, found[:, pilot].T, cond=1e-12, lapack_driver="gelsy")
-        for part in squares.passes(
-            count
-        ):  # A far-out point is an extrapolation, so its correction is limited.
+        for part in squares.passes(count):
+            # A far-out point is an extrapolation, so its correction is limited.
             predicted[:, part] = (slopes.T @ terms(part)).clip(-3, 3)
         unexplained = ((found - predicted)[:, pilot] ** 2).sum(axis=0) / (size - len(slopes))
         if size >= (needed := (levers[:, pilot] ** 2 @ unexplained).max() / max_error**2):

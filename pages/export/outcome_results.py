@@ -222,8 +222,8 @@ class OutcomeResults:
             gone = part.table("Studies left out of the analysis, with reasons.", left_out)
         self.main.say(
             _citing([f"We included {size}: {_designs(fit)}."], table),
-            _AFTER_ONLY * (bool(counted.count) and any(map(_has_separate_baseline, fit.model.studies))),
             f"They give {rows:,} rows of data, one for each arm, measure and follow-up." * (rows > studies),
+            _AFTER_ONLY * (bool(counted.count) and any(map(_has_separate_baseline, fit.model.studies))),
             _risk_sentence(fit),
             f"We left out {_left_out(fit)} ({gone.label})." if gone else "",
             *uninformative_sentences(fit.analysis),
